@@ -1,0 +1,109 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type Environment, loadEnvironment } from "../../services/environment.ts";
+import { complete } from "../../services/model/client.ts";
+import { describeService, readModelSettings } from "../../services/model/settings.ts";
+import { runProcess } from "../../services/process.ts";
+import { chooseBackend, Sandbox } from "../../services/sandbox/sandbox.ts";
+import { Store } from "../../services/store/store.ts";
+import { Copy } from "../../services/workspace/copy.ts";
+import { Snapshots } from "../../services/workspace/snapshots.ts";
+import { messageOf, TercetError } from "../../state/errors.ts";
+import { EXIT_CODES } from "../../state/result.ts";
+import type { ModelSettings } from "../../state/settings.ts";
+import { print, printJson, table } from "./output.ts";
+import type { Invocation } from "./program.ts";
+
+interface Finding {
+  name: string;
+  ok: boolean;
+  /** A toolchain is needed only by projects in its language. */
+  required: boolean;
+  detail: string;
+}
+
+const TOOLCHAINS = {
+  python: ["python3 --version", "Install Python 3"],
+  pytest: ["python3 -m pytest --version", "Run `pip install pytest`; until then unittest is used"],
+  javascript: ["node --version", "Put node on the PATH"],
+  go: ["go version", "Install Go"],
+  rust: ["cargo --version", "Install Rust with rustup"],
+  java: ["mvn --version", "Install a JDK and Maven"],
+} as const;
+
+async function examine(name: string, look: () => Promise<string> | string, required: boolean = true): Promise<Finding> {
+  try {
+    return { name, ok: true, required, detail: (await look()).trim().split("\n")[0] ?? "" };
+  } catch (error) {
+    return { name, ok: false, required, detail: messageOf(error) };
+  }
+}
+
+function nodeVersion(): string {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  if (major < 20 || (major === 20 && minor < 19)) throw new Error(`${process.version} is too old. Install Node 20.19 or later.`);
+  return process.version;
+}
+
+async function gitVersion(): Promise<string> {
+  const { exitCode, stdout } = await runProcess("git", ["--version"]);
+  if (exitCode !== 0) throw new Error("git is not installed. Install it with your package manager.");
+  return stdout.toString();
+}
+
+/** One call of a few tokens to each model tells apart an endpoint that is down, a bad key and a wrong name. */
+async function examineService(environment: Environment): Promise<Finding[]> {
+  let settings: ModelSettings | undefined;
+  const key = await examine("key", () => describeService((settings = readModelSettings(environment.layers))));
+  if (!settings) return [key];
+  const findings = [key, { name: "endpoint", ok: true, required: true, detail: `${settings.baseUrl} answers` }];
+  for (const model of new Set([settings.defaults, ...Object.values(settings.roles)].flatMap((role) => role.model ?? []))) {
+    try {
+      const request = { role: { model }, messages: [{ role: "user" as const, text: "Say OK." }], tools: [] };
+      await complete({ ...settings, retries: 0, maxTokens: 16 }, request, { silenceSeconds: 30 });
+      findings.push({ name: "model", ok: true, required: true, detail: `${model} replies` });
+    } catch (error) {
+      const code = error instanceof TercetError ? error.code : "unavailable";
+      const name = code === "auth" || code === "balance" ? "key" : code === "unavailable" || code === "timeout" ? "endpoint" : "model";
+      const failed = { name, ok: false, required: true, detail: messageOf(error) };
+      if (name !== "model") return findings.map((finding) => (finding.name === name ? failed : finding));
+      findings.push(failed);
+    }
+  }
+  return findings;
+}
+
+/** Toolchains are tried inside the sandbox, since that is where they must work. */
+async function examineSandbox(): Promise<Finding[]> {
+  const folder = mkdtempSync(join(tmpdir(), "tercet-doctor-"));
+  const findings = [await examine("sandbox", async () => (await chooseBackend(folder)).name)];
+  const backend = findings[0]?.ok ? await chooseBackend(folder) : undefined;
+  const copy = new Copy(new Snapshots(folder, folder), join(folder, "copy"));
+  const sandbox = new Sandbox(backend, { dir: copy.dir, installed: [], packages: folder, network: false });
+  for (const [name, [line, fix]] of Object.entries(TOOLCHAINS)) {
+    const look = async (): Promise<string> => {
+      const { exitCode, output } = await sandbox.run({ copy, line, timeoutMs: 30_000 });
+      if (exitCode !== 0) throw new Error(`not found. ${fix}.`);
+      return output;
+    };
+    findings.push(await examine(name, look, false));
+  }
+  rmSync(folder, { recursive: true });
+  return findings;
+}
+
+export async function doctor({ flags }: Invocation): Promise<void> {
+  let environment: Environment | undefined;
+  const store = await examine("store", async () => {
+    environment = await loadEnvironment();
+    await (await Store.open(environment)).db.close();
+    return environment.databaseUrl ? "PostgreSQL" : environment.home;
+  });
+  const [service, sandbox] = await Promise.all([environment ? examineService(environment) : [], examineSandbox()]);
+  const checks = [await examine("node", nodeVersion), await examine("git", gitVersion), store, ...service, ...sandbox];
+  const ok = checks.every((check) => check.ok || !check.required);
+  process.exitCode = ok ? 0 : EXIT_CODES.error;
+  if (flags.json) printJson({ ok, checks });
+  else print(table(checks.map((check) => [check.ok ? "✓" : check.required ? "✗" : "-", check.name, check.detail])));
+}

@@ -1,0 +1,76 @@
+import { createInterface } from "node:readline/promises";
+import { graphNamed } from "../../graphs/index.ts";
+import { replayGraph } from "../../graphs/replay.ts";
+import { type DriveOptions, type Graph, resumeGraph, runGraph } from "../../graphs/run.ts";
+import type { Host } from "../../services/open-run.ts";
+import { readUserText } from "../../services/text-file.ts";
+import { TercetError } from "../../state/errors.ts";
+import { Limits, type RunRequest } from "../../state/options.ts";
+import { EXIT_CODES, type RunResult } from "../../state/result.ts";
+import { interruptSignal } from "./interrupt.ts";
+import { harmless, print, printJson } from "./output.ts";
+import type { Invocation } from "./program.ts";
+import { printSummary, showProgress } from "./progress.ts";
+import { withStore } from "./store.ts";
+
+type Start = (options: DriveOptions & { host: Host }) => Promise<RunResult>;
+
+/** Empty if the user gave no answer, which leaves the run paused. */
+async function askUser(question: string): Promise<string> {
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<string>((resolve) => terminal.on("close", () => resolve("")).on("SIGINT", () => resolve("")));
+  const answer = await Promise.race([terminal.question(`${harmless(question)}\n> `).catch(() => ""), closed]);
+  terminal.close();
+  return answer.trim();
+}
+
+/** Drives a run with progress, asks its questions if there is a terminal, and prints how it ended. */
+export async function drive(graph: Graph, host: Host, json: boolean, start: Start): Promise<void> {
+  const signal = interruptSignal();
+  const step = (action: Start): Promise<RunResult> => {
+    const { onEvent, stop } = showProgress();
+    return action({ host, signal, onEvent }).finally(stop);
+  };
+  let result = await step(start);
+  while (result.status === "paused" && process.stdin.isTTY && process.stderr.isTTY && !json) {
+    const [id, answer] = [result.runId ?? "", await askUser(result.message.split(" Answer with: ")[0] ?? "")];
+    if (!answer) break;
+    result = await step((options) => resumeGraph(graph, id, { ...options, answer }));
+  }
+
+  process.exitCode = EXIT_CODES[result.status];
+  if (!json) return printSummary(result, result.runId ? await host.store.events(result.runId) : []);
+  print(`${result.status.toUpperCase()}: ${result.message}`, process.stderr);
+  printJson(result);
+}
+
+function requirementOf({ argument, flags }: Invocation): string {
+  if (argument && flags.file) throw new TercetError("usage", "Both a requirement and --file were given", "Give one of them.");
+  if (!argument && !flags.file) throw new TercetError("usage", "The requirement is empty", 'Give it in quotes, as in: tercet run "add retries"');
+  return argument || readUserText(flags.file === "-" ? 0 : flags.file);
+}
+
+async function begin(name: string | undefined, invocation: Invocation, host: Host, extra: Partial<RunRequest>): Promise<void> {
+  const { flags, script } = invocation;
+  const request = { ...flags, checks: flags.check, requirement: requirementOf(invocation), ...extra };
+  const graph = !name && script ? script : await graphNamed(name ?? "code", script);
+  await drive(graph, host, flags.json, (options) => runGraph(graph, request, options));
+}
+
+export const run = withStore((invocation, host) => {
+  const { flags, script } = invocation;
+  return begin(flags.graph, invocation, host, { dir: flags.dir ?? (script || flags.from ? undefined : ".") });
+});
+export const write = withStore((invocation, host) => begin("write", invocation, host, {}));
+export const analyze = withStore((invocation, host) => begin("analyze", invocation, host, {}));
+
+export const resume = withStore(async ({ argument: id, flags, script }, host) => {
+  const graph = await graphNamed((await host.store.get(id)).spec.graph, script);
+  const limits = Object.fromEntries(Object.entries(flags).filter(([name]) => name in Limits.shape));
+  await drive(graph, host, flags.json, (options) => resumeGraph(graph, id, { ...options, limits, answer: flags.answer }));
+});
+
+export const replay = withStore(async ({ argument: id, flags, script }, host) => {
+  const graph = await graphNamed((await host.store.get(id)).spec.graph, script);
+  await drive(graph, host, flags.json, (options) => replayGraph(graph, id, options));
+});

@@ -1,0 +1,70 @@
+import { writeFileSync } from "node:fs";
+import { gunzipSync } from "node:zlib";
+import { moveChange, patchOf, prune as pruneStore, readHistory } from "../../services/history.ts";
+import { messageOf, TercetError } from "../../state/errors.ts";
+import { EXIT_CODES } from "../../state/result.ts";
+import { print, printJson } from "./output.ts";
+import { Narrator, printSummary } from "./progress.ts";
+import { withStore } from "./store.ts";
+
+export const show = withStore(async ({ argument: id, flags }, { store }) => {
+  const [{ spec, result }, events] = [await store.get(id), await store.events(id)];
+  if (flags.json) return printJson({ ...result, requirement: spec.requirement, dir: spec.dir, events });
+  if (flags.logs) {
+    for (const { data } of await store.blobs(id, "log/%")) print(gunzipSync(data).toString());
+    return;
+  }
+  print(`${spec.requirement}\nin ${spec.dir}\n`);
+  const narrator = new Narrator();
+  for (const event of events) {
+    const line = narrator.describe(event);
+    if (line) print(line[0], process.stdout, line[1]);
+  }
+  printSummary(result, events);
+});
+
+export const diff = withStore(async ({ argument: id, flags }, { store }) => {
+  const history = await readHistory(store, id);
+  const patch = await patchOf(history);
+  if (flags.json) printJson({ ...history.result, diff: patch.toString() });
+  // Piped, it must stay byte for byte what `git apply` needs.
+  else if (process.stdout.isTTY) print(patch.toString());
+  else process.stdout.write(patch);
+});
+
+function mover(direction: "apply" | "undo"): ReturnType<typeof withStore> {
+  return withStore(async ({ argument: id, flags }, { store }) => {
+    const files = await moveChange(store, id, direction);
+    const { spec, result } = await store.get(id);
+    const message = `${direction === "apply" ? "Applied" : "Undone"} in ${spec.dir}: ${files.join(", ")}`;
+    if (flags.json) printJson({ ...result, files, message });
+    else print(message);
+  });
+}
+export const apply = mover("apply");
+export const undo = mover("undo");
+
+export const verify = withStore(async ({ argument: id, flags }, host) => {
+  const result = await (await import("../../services/checks/recheck.ts")).recheck(host, id);
+  process.exitCode = EXIT_CODES[result.status];
+  if (flags.json) printJson(result);
+  else print(`${result.status.toUpperCase()}: ${result.message}`);
+});
+
+export const report = withStore(async ({ argument: id, flags }, { store }) => {
+  const page = await (await import("../report/report.ts")).renderReport(store, id);
+  try {
+    writeFileSync(flags.out, page);
+  } catch (error) {
+    throw new TercetError("input", `${flags.out} cannot be written (${messageOf(error)})`, "Choose another --out.");
+  }
+  if (flags.json) printJson({ runId: id, out: flags.out });
+  else print(`Wrote ${flags.out}`);
+});
+
+export const prune = withStore(async ({ flags }, { store }) => {
+  if (!/^\d+(\.\d+)?$/.test(flags.days)) throw new TercetError("usage", "--days is not a number", "Give one such as 30; 0 removes every run.");
+  const removed = await pruneStore(store, Date.now() - Number(flags.days) * 86_400_000);
+  if (flags.json) printJson({ removed });
+  else print(`Removed ${removed.length} ${removed.length === 1 ? "run" : "runs"}.`);
+});

@@ -1,0 +1,91 @@
+import { Command, CommanderError } from "commander";
+import type { Graph } from "../../graphs/run.ts";
+import manifest from "../../package.json" with { type: "json" };
+import { asTercetError, TercetError } from "../../state/errors.ts";
+import { EXIT_CODES, resultWithoutRun } from "../../state/result.ts";
+import { print, printJson } from "./output.ts";
+
+/** What every command is given: its argument, its flags, and the graph of the script that was started. */
+export interface Invocation {
+  argument: string;
+  // Commander's flags are untyped; each command validates its own.
+  flags: Record<string, any>;
+  script?: Graph;
+}
+
+type Handler = (invocation: Invocation) => Promise<void>;
+
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function withLimits(command: Command): Command {
+  return command
+    .option("--max-iterations <n>", "passes from coder to reviewer (default: 3)")
+    .option("--max-calls <n>", "model calls (default: 200)")
+    .option("--max-cost <usd>", "money, in US dollars")
+    .option("--max-time <seconds>", "running time")
+    .option("--timeout <seconds>", "how long a model call may stay silent (default: 120)")
+    .option("--check-timeout <seconds>", "for one check (default: 120, or three times its baseline)");
+}
+
+function withRunFlags(command: Command): Command {
+  return withLimits(command)
+    .option("--check <command>", "a command that must exit 0; repeatable", repeated)
+    .option("--candidates <n>", "coders that write side by side (default: 1)")
+    .option("--graph <name>", "code, or basic, which executes nothing")
+    .option("--network", "let checks use the network")
+    .option("--no-sandbox", "run checks unisolated, with your own rights");
+}
+
+/** Commands load their code when called, so that --help and `runs` start fast. */
+function createProgram(script: Graph | undefined): Command {
+  const program = new Command("tercet").description(manifest.description).version(manifest.version);
+  program.exitOverride().configureOutput({ outputError: () => {} }).allowExcessArguments(false);
+  const add = (usage: string, description: string, load: () => Promise<Handler>): Command => {
+    const command = program.command(usage).description(description).option("--json", "print the result as JSON");
+    return command.action(async () => (await load())({ argument: command.args[0] ?? "", flags: command.opts(), script }));
+  };
+  const driving = (name: "run" | "resume" | "replay" | "write" | "analyze") => async (): Promise<Handler> => (await import("./drive.ts"))[name];
+  const inspecting = (name: "show" | "diff" | "apply" | "undo" | "verify" | "report" | "prune") => async (): Promise<Handler> => (await import("./inspect.ts"))[name];
+  const listing = (name: "runs" | "costs") => async (): Promise<Handler> => (await import("./listings.ts"))[name];
+
+  withRunFlags(add("run [requirement]", "turn a requirement into a tested and reviewed change", driving("run")))
+    .option("--file <path>", "read the requirement from a file, or - for stdin")
+    .option("--dir <folder>", `the project (default: ${script ? "a new folder under workspaces/" : "the current folder"})`)
+    .option("--approve", "pause after the plan")
+    .option("--from <run-id>", "follow on from an earlier run");
+  withLimits(add("resume <run-id>", "go on with a run that stopped", driving("resume"))).option("--answer <text>", "yes, no, or a correction of the plan");
+  add("show <run-id>", "what happened in a run", inspecting("show")).option("--logs", "the full output of every command");
+  add("diff <run-id>", "a run's change, as a patch", inspecting("diff"));
+  add("apply <run-id>", "put a run's change into its folder", inspecting("apply"));
+  add("undo <run-id>", "take a run's change out again", inspecting("undo"));
+  add("verify <run-id>", "run a run's checks on its folder as it is now", inspecting("verify"));
+  add("replay <run-id>", "run it again from its recorded replies, with no model", driving("replay"));
+  add("report <run-id>", "write a run's report as one HTML page", inspecting("report")).requiredOption("--out <file>", "the page to write");
+  add("runs", "list runs, newest first", listing("runs"));
+  add("costs", "spending by month, model and role", listing("costs"));
+  add("prune", "remove old runs from the store", inspecting("prune")).requiredOption("--days <n>", "keep the runs of the last n days");
+  add("doctor", "check the set-up, and say how to fix it", async () => (await import("./doctor.ts")).doctor);
+  return program;
+}
+
+/** With a `script`, that graph is the one to run, and the word `run` may be left out. */
+export async function main(script?: Graph): Promise<void> {
+  const program = createProgram(script);
+  const args = process.argv.slice(2);
+  if (script && !program.commands.some((command) => command.name() === args[0])) args.unshift("run");
+  // A reader that leaves, as `head` does, must not end a run.
+  for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+  try {
+    await program.parseAsync(args, { from: "user" });
+  } catch (thrown) {
+    if (thrown instanceof CommanderError && /help|version/.test(thrown.code)) {
+      process.exitCode = thrown.exitCode && EXIT_CODES.error;
+      return;
+    }
+    const { status, message } =
+      thrown instanceof CommanderError ? new TercetError("usage", thrown.message.replace(/^error: /, ""), "See tercet --help.") : asTercetError(thrown);
+    if (args.includes("--json")) printJson(resultWithoutRun(status, message));
+    print(`tercet: ${message}`, process.stderr);
+    process.exitCode = EXIT_CODES[status];
+  }
+}

@@ -1,0 +1,133 @@
+import { eventsOf, type RunEvent } from "../../state/events.ts";
+import type { Evidence } from "../../state/evidence.ts";
+import { numberedCriteria, type Plan } from "../../state/plan.ts";
+import { addUsage, NO_USAGE, type RunResult, type Usage } from "../../state/result.ts";
+import { formatSeconds, formatUsage, print, type Style } from "./output.ts";
+
+/** Nodes with nothing of their own to say on an ordinary run. */
+const QUIET = ["approval", "install", "merge", "judge", "deliver"];
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+
+const indent = (lines: string[]): string => lines.join("\n").replace(/^/gm, "    ");
+
+function planLines(plan: Plan): string[] {
+  return [
+    ...plan.task_list.map(({ id, priority, task }) => `${id}. [${priority}] ${task}`),
+    ...numberedCriteria(plan),
+    ...plan.interface.map((line) => `interface: ${line}`),
+    ...plan.assumptions.map((line) => `assumes: ${line}`),
+    ...plan.dependencies.map((line) => `installs: ${line}`),
+  ];
+}
+
+function evidenceLines({ brokenSuite, checks, passed, failed, failures, oldFailures, flaky, waivers }: Evidence): string[] {
+  if (brokenSuite) return [`back to the tester: ${brokenSuite}`];
+  const gist = (message: string): string => (/^.*(Error|assert|expected).*$/im.exec(message)?.[0] ?? message.split("\n")[0] ?? "").trim().slice(0, 160);
+  return [
+    `${checks.map(({ command }) => command).join(", ") || "checks"}: ${passed} pass, ${failed} fail`,
+    ...failures.map(({ id, message }) => `✗ ${id}: ${gist(message)}`),
+    ...oldFailures.map((id) => `failed before too: ${id}`),
+    ...flaky.map((id) => `flaky: ${id}`),
+    ...waivers.map(({ name, why }) => `needs confirming: ${name}: ${why}`),
+  ];
+}
+
+/** Turns a run's events into lines, as they happen or from the record. */
+export class Narrator {
+  readonly active = new Map<string, { since: number; usage: Usage }>();
+
+  describe(event: RunEvent): [text: string, style?: Style] | undefined {
+    switch (event.type) {
+      case "start":
+        return [`Run ${event.runId}: ${event.model}`, "bold"];
+      case "node_start":
+        this.active.set(event.node, { since: event.at, usage: NO_USAGE });
+        return undefined;
+      case "call": {
+        const node = this.active.get(event.speaker.split("/")[0] ?? "");
+        if (node) node.usage = addUsage(node.usage, event.usage);
+        return undefined;
+      }
+      case "node_end": {
+        const { calls, inputTokens, outputTokens } = this.active.get(event.node)?.usage ?? NO_USAGE;
+        this.active.delete(event.node);
+        if (event.error) return [`✗ ${event.node}  ${formatSeconds(event.ms)}`, "red"];
+        const tokens = calls ? `, ${inputTokens} tokens in, ${outputTokens} out` : "";
+        return QUIET.includes(event.node) ? undefined : [`✓ ${event.node}  ${formatSeconds(event.ms)}${tokens}`, "cyan"];
+      }
+      case "retry":
+        return [`  ${event.node}: trying again after: ${event.error.split(". ")[0]}`, "yellow"];
+      case "note":
+        return [`  ${event.node}: ${event.text}`, "dim"];
+      case "answer":
+        return [`  you: ${event.text}`];
+      case "plan":
+        return [`  planner:\n${indent(planLines(event.plan))}`];
+      case "draft":
+        return [event.files.length ? `  ${event.node}:\n${indent([event.preview])}` : `  ${event.node}: changed nothing`];
+      case "evidence":
+        return [`  verifier:\n${indent(evidenceLines(event.evidence))}`];
+      case "review": {
+        const findings = event.review.findings.map(({ message, blocking }) => `\n${indent([`${blocking ? "✗" : "·"} ${message}`])}`);
+        return [`  ${event.node}: ${event.review.verdict}${findings.join("")}`];
+      }
+      case "verdict":
+        return [`Iteration ${event.iteration}: ${event.pass ? "no objections" : "FAIL"}`, ["bold", event.pass ? "green" : "red"]];
+      default:
+        return undefined;
+    }
+  }
+}
+
+export interface Progress {
+  onEvent: (event: RunEvent) => void;
+  stop(): void;
+}
+
+/** Progress on stderr: plain lines, and in a terminal also a live line for the nodes at work. */
+export function showProgress(): Progress {
+  const { stderr } = process;
+  const narrator = new Narrator();
+  const clear = (): void => void (stderr.isTTY && stderr.write("\r\x1b[K"));
+  const tick = (): void => {
+    const nodes = [...narrator.active].map(([name, { since, usage }]) => {
+      const tokens = usage.calls ? `, ${usage.inputTokens + usage.outputTokens} tokens` : "";
+      return `${name.replace(/[^ -~]/g, "?")} ${formatSeconds(Date.now() - since)}${tokens}`;
+    });
+    const line = `${SPINNER[Math.floor(Date.now() / 100) % SPINNER.length]} ${nodes.join(" | ")}`;
+    if (nodes.length) stderr.write(`\r\x1b[K${line.slice(0, (stderr.columns || 80) - 1)}`);
+  };
+  const timer = stderr.isTTY ? setInterval(tick, 100).unref() : undefined;
+  return {
+    onEvent(event) {
+      const line = narrator.describe(event);
+      if (!line) return;
+      clear();
+      print(line[0], stderr, line[1]);
+    },
+    stop() {
+      clearInterval(timer);
+      clear();
+    },
+  };
+}
+
+/** The closing lines. The message comes last, since it says what to do next. */
+export function printSummary(result: RunResult, events: RunEvent[]): void {
+  const tree = eventsOf(events, "kept").at(-1)?.tree;
+  const judged = events.slice(0, events.findLastIndex((event) => event.type === "verdict" && event.tree === tree) + 1);
+  const from = judged.findLastIndex((event) => event.type === "evidence");
+  const evidence = eventsOf(judged, "evidence").at(-1)?.evidence;
+  const reviews = eventsOf(judged.slice(Math.max(0, from)), "review").slice(from < 0 ? -1 : 0);
+  const rows = {
+    Files: result.files.join(", "),
+    Tests: evidence && `${evidence.passed} pass, ${evidence.failed} fail`,
+    Criteria: evidence?.criteria.map(({ text, tests }) => `${text.split(" ")[0]} ${tests.length ? "tested" : "by review alone"}`).join(", "),
+    Review: reviews.map(({ node, review }) => `${review.verdict} (${node})`).join(", "),
+    Usage: result.usage.calls > 0 && formatUsage(result.usage),
+  };
+  const lines = Object.entries(rows).flatMap(([name, value]) => (value ? `${name.padEnd(9)}${value}` : []));
+  if (lines.length) print(`\n${lines.join("\n")}`);
+  const isProblem = result.status === "error" || result.status === "provider";
+  print(`${result.status.toUpperCase()}: ${result.message}`, isProblem ? process.stderr : process.stdout, ["bold", result.status === "pass" ? "green" : "yellow"]);
+}

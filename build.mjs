@@ -1,0 +1,39 @@
+// Bundles the command, which starts about three times faster that way, and the library.
+import { execFileSync } from "node:child_process";
+import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { build } from "esbuild";
+
+const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const common = {
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  outdir: "dist",
+  alias: { "better-sqlite3": "libsql" },
+  banner: { js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);' },
+};
+
+rmSync("dist", { recursive: true, force: true });
+await Promise.all([
+  build({
+    ...common,
+    entryPoints: { main: "apps/cli/main.ts" },
+    minify: true,
+    keepNames: true,
+    // These find native code or SQL files beside their own source.
+    external: ["libsql", "@vscode/ripgrep", "bullmq", "pg"],
+  }),
+  // Users' nodes must share LangGraph and zod with the library, so it leaves its dependencies outside.
+  build({ ...common, entryPoints: ["index.ts"], chunkNames: "lib-[name]-[hash]", external: Object.keys(dependencies) }),
+]);
+
+// Helper programs are found beside the module that names them.
+for (const path of readdirSync("services", { recursive: true })) {
+  if (/\.(mjs|py)$/.test(path)) copyFileSync(`services/${path}`, `dist/${basename(path)}`);
+}
+writeFileSync("dist/tercet.js", '#!/usr/bin/env node\nimport module from "node:module";\nmodule.enableCompileCache?.();\nawait import("./main.js");\n');
+chmodSync("dist/tercet.js", 0o755);
+if (!process.argv.includes("--no-types")) execFileSync("npx", ["tsc", "--project", "tsconfig.types.json"], { stdio: "inherit" });

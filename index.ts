@@ -1,0 +1,32 @@
+export { graph as basic } from "./graphs/basic.ts";
+export { graph as code, codeGraph } from "./graphs/code.ts";
+export { passOrFail } from "./graphs/routes.ts";
+export { type DriveOptions, type Graph, resumeGraph, runGraph, streamGraph } from "./graphs/run.ts";
+export { runAsScript } from "./graphs/script.ts";
+
+export { approve } from "./nodes/approve.ts";
+export { coder, coderWith } from "./nodes/coder.ts";
+export { defineNode, joining, type Node } from "./nodes/define-node.ts";
+export { deliver } from "./nodes/deliver.ts";
+export { install } from "./nodes/install.ts";
+export { judge } from "./nodes/judge.ts";
+export { planner, plannerWith } from "./nodes/planner.ts";
+export { prepare } from "./nodes/prepare.ts";
+export { reviewer, reviewerWith } from "./nodes/reviewer.ts";
+export { tester } from "./nodes/tester.ts";
+export { verifier } from "./nodes/verifier.ts";
+
+export { describeChange } from "./tools/change.ts";
+export type { Context } from "./tools/context.ts";
+export { askJson, converse } from "./tools/loop.ts";
+export { readFile } from "./tools/read-file.ts";
+export { askReview, REVIEW_FORMAT } from "./tools/review.ts";
+export { search } from "./tools/search.ts";
+export { defineTool, type Tool } from "./tools/tool.ts";
+
+export type { Script } from "./state/chat.ts";
+export { TercetError } from "./state/errors.ts";
+export type { RunEvent } from "./state/events.ts";
+export { Input, State } from "./state/graph-state.ts";
+export type { RunRequest } from "./state/options.ts";
+export type { RunResult } from "./state/result.ts";

@@ -1,0 +1,110 @@
+import { isTestPath } from "../services/workspace/paths.ts";
+import type { Draft, State } from "../state/graph-state.ts";
+import { goalsAmong, numberedCriteria, type Task } from "../state/plan.ts";
+import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
+import type { Context } from "../tools/context.ts";
+import { editFile } from "../tools/edit-file.ts";
+import { converse } from "../tools/loop.ts";
+import { recordDraft } from "../tools/change.ts";
+import { readFile } from "../tools/read-file.ts";
+import { FILE_FORMAT, writeReplyFiles } from "../tools/reply-files.ts";
+import { runCommand } from "../tools/run.ts";
+import { search } from "../tools/search.ts";
+import type { Desk, Tool } from "../tools/tool.ts";
+import { writeFile } from "../tools/write-file.ts";
+import { defineNode, type Node } from "./define-node.ts";
+
+const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Checks and a review follow your turn, and a tester writes the new tests.
+To create a file, reply with ${FILE_FORMAT}. To change one, use edit_file; end a message with DONE if its edits finish the work.
+Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why.`;
+
+const READS = ["requirement", "plan", "start", "outline", "baseline", "suite", "feedback", "iteration", "stall", "lane"] as const;
+
+export interface Craft {
+  system: string;
+  tools: Tool[];
+  /** The only file that a reply without a path can mean. */
+  target?(context: Context): string;
+}
+
+async function work(state: Pick<State, (typeof READS)[number]>, context: Context, craft: Craft, from: string, tasks: Task[]): Promise<Draft> {
+  const { requirement, plan, start, outline, baseline, suite, feedback, iteration, stall, lane } = state;
+  const { run } = context;
+  const tree = await run.snapshots.graft(from, suite.tree, suite.files);
+  const [copy, files] = await Promise.all([run.copy(context.speaker, tree), run.snapshots.files(tree)]);
+  const desk: Desk = {
+    run,
+    copy,
+    forbids: (path) => (suite.files.includes(path) ? "The acceptance tests are not yours to change. If one is wrong, say why." : undefined),
+  };
+
+  const planned = [...new Set(tasks.flatMap((task) => task.files))];
+  const changed = (await run.snapshots.changedPaths(start, tree)).filter((path) => iteration > 0 && !suite.files.includes(path));
+  const goals = iteration === 0 && goalsAmong(plan, baseline.failing).length ? baseline.summary : "";
+  const taskLines = tasks.map(({ task, files: own }) => (own.length ? `${task} (${own.join(", ")})` : task));
+  const clues = [...planned, ...changed, requirement, ...taskLines, ...plan.interface, goals, feedback].join("\n");
+  const user = briefing({
+    "Project rules": projectRules(copy, files, clues),
+    "Project files": !planned.some((path) => files.includes(path)) || files.length > 30 ? outline : "",
+    Requirement: requirement,
+    [tasks.length < plan.task_list.length ? "Your task (other coders do the rest)" : "Tasks"]: taskLines,
+    Interface: plan.interface,
+    Criteria: numberedCriteria(plan),
+    Assumptions: plan.assumptions,
+    Files: namedFiles(run, copy, files, clues),
+    "Failing now": goals,
+    "To fix": feedback,
+  });
+
+  const sources = new Set([...planned, ...changed, ...(requirement.match(/[\w/-]+\.(py|[cm]?[jt]s|go|rs)\b/g) ?? [])].filter((path) => !isTestPath(path)));
+  const target = craft.target?.(context) ?? (sources.size === 1 ? [...sources][0] : undefined);
+  const ending = await converse<Omit<Draft, "tree">>(context, {
+    ...craft,
+    user,
+    desk,
+    // Parallel candidates are of use only if they differ.
+    temperature: (lane && tasks === plan.task_list) || stall.count > 0 ? 0.8 : undefined,
+    escalate: stall.count > 0 || (iteration > 0 && iteration === run.spec.maxIterations - 1),
+    async conclude(text) {
+      const written = await writeReplyFiles(text, desk, target);
+      if (!copy.hasWritten() && !copy.touched && /^```/m.test(text)) throw new Error(`No file was written. Give each file as ${FILE_FORMAT}.`);
+      return { cannot: written.length ? undefined : /^\W*CANNOT\W*[:：]\s*(\S[^]{0,600})/m.exec(text)?.[1] };
+    },
+    giveUp: (reason) => ({ looped: reason === "looped" }),
+  });
+
+  // Whatever a command did to the acceptance tests is left behind here.
+  const draft = await run.snapshots.graft(await copy.snapshot(), start, suite.files);
+  await recordDraft(context, tree, draft, suite.files);
+  return { tree: draft, ...ending };
+}
+
+export function coderWith(craft: Craft): Node<"coder"> {
+  return defineNode({
+    name: "coder",
+    reads: [...READS, "candidate", "next"],
+    async run(state, context) {
+      const from = state.next === "restart" ? state.start : state.candidate;
+      return { drafts: { [context.speaker]: await work(state, context, craft, from, state.plan.task_list) } };
+    },
+  });
+}
+
+const CRAFT: Craft = { system: SYSTEM, tools: [readFile, search, writeFile, editFile, runCommand] };
+
+export const coder: Node<"coder"> = coderWith(CRAFT);
+/** For a graph that executes nothing. */
+export const coderWithoutShell: Node<"coder"> = coderWith({
+  system: SYSTEM.replace("Checks and a review follow your turn, and a tester writes the new tests.", "A review follows your turn."),
+  tools: CRAFT.tools.filter((tool) => tool !== runCommand),
+});
+
+/** A coder for one task of a large plan. Its lane is the task's id. */
+export const builder: Node<"builder"> = defineNode({
+  name: "builder",
+  reads: [...READS, "progress"],
+  async run(state, context) {
+    const tasks = state.plan.task_list.filter((task) => task.id === state.lane);
+    return { parts: { [state.lane ?? ""]: await work(state, context, CRAFT, state.progress.tree, tasks) } };
+  },
+});

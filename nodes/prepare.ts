@@ -1,0 +1,55 @@
+import type { Run } from "../services/run.ts";
+import { isRed } from "../services/checks/trial.ts";
+import { outline } from "../services/workspace/outline.ts";
+import type { TestResult } from "../state/evidence.ts";
+import type { State, Update } from "../state/graph-state.ts";
+import { describeFailures } from "../tools/briefing.ts";
+import { defineNode, type Node } from "./define-node.ts";
+
+const MAX_FAILING = 40;
+
+/** Every field gets a value, since Studio reuses a thread's state for its next run. */
+async function freshState(run: Run, requirement: string): Promise<Update & Pick<State, "base">> {
+  const base = await run.base();
+  const files = await run.snapshots.files(base);
+  return {
+    ...{ dir: null, maxIterations: null, approve: null, drafts: null, parts: null, reviews: null },
+    ...{ evidence: null, best: null, outcome: null, iteration: 0, seen: [], feedback: "", next: "plan" },
+    runId: run.id,
+    coders: run.spec.candidates,
+    base,
+    start: base,
+    candidate: base,
+    outline: files.length ? await outline(await run.copy("checks", base), files, requirement) : "",
+    checks: [],
+    baseline: { failing: [], summary: "" },
+    suite: { tree: base, files: [], repairs: 0, disputes: 0 },
+    stall: { failures: "", count: 0 },
+  };
+}
+
+/** Takes a private snapshot of the folder, and runs nothing. */
+export function snapshotFor(graph: string): Node<"prepare"> {
+  return defineNode({ name: "prepare", reads: ["requirement"], opens: graph, run: ({ requirement }, { run }) => freshState(run, requirement) });
+}
+
+/** Takes the snapshot, freezes the project's checks and runs them once, all before any model call. */
+export const prepare: Node<"prepare"> = defineNode({
+  name: "prepare",
+  reads: ["requirement"],
+  opens: "code",
+  async run({ requirement }, { run, note }) {
+    const [state, sandbox] = await Promise.all([freshState(run, requirement), run.requireSandbox()]);
+    await note(sandbox.backend ? `sandbox: ${sandbox.backend.name}` : "no sandbox: checks run with your own rights");
+    const checks = await run.checker.detect(state.base);
+    let failing: TestResult[] = [];
+    for (const check of checks) {
+      const { results } = await run.checker.baseline(state.base, check);
+      const red = results.filter(isRed);
+      failing = failing.concat(red);
+      await note(`${check.command}: ${results.filter(({ status }) => status === "pass").length} pass, ${red.length} fail`);
+    }
+    const listed = failing.slice(0, MAX_FAILING).map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
+    return { ...state, checks, baseline: { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) } };
+  },
+});

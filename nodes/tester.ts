@@ -1,0 +1,99 @@
+import { basename, dirname, extname, join } from "node:path";
+import { onlyAdds } from "../services/checks/guard.ts";
+import type { Runner } from "../services/checks/runner.ts";
+import { RUNNERS, runnerNamed } from "../services/checks/runners/index.ts";
+import { declaredTests } from "../services/checks/suite.ts";
+import type { Run } from "../services/run.ts";
+import { showFiles } from "../services/workspace/outline.ts";
+import { isTestPath } from "../services/workspace/paths.ts";
+import type { Check } from "../state/evidence.ts";
+import { numberedCriteria } from "../state/plan.ts";
+import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
+import { recordDraft } from "../tools/change.ts";
+import { converse } from "../tools/loop.ts";
+import { readFile } from "../tools/read-file.ts";
+import { FILE_FORMAT, writeReplyFiles } from "../tools/reply-files.ts";
+import { search } from "../tools/search.ts";
+import type { Desk } from "../tools/tool.ts";
+import { defineNode, type Node } from "./define-node.ts";
+
+const SYSTEM = `You are the tester. Write acceptance tests for code that someone else is writing now. Import or run it exactly as the interface says, and assert only what the requirement and criteria state. Cover each criterion and its edge cases, with its number in the test's name (test_c1_adds).
+Reply with each new test file as ${FILE_FORMAT}.
+Never implement or mock the code under test, and never use the network.`;
+
+/** A name for tests of each kind of source file, from which their runner is inferred. */
+const TEST_NAME: Record<string, (stem: string) => string> = {
+  ".py": (stem) => `test_${stem}.py`,
+  ".js": (stem) => `${stem}.test.js`,
+  ".mjs": (stem) => `${stem}.test.mjs`,
+  ".go": (stem) => `${stem}_test.go`,
+  ".rs": (stem) => `tests/${stem}_acceptance.rs`,
+  ".java": (stem) => `src/test/java/${stem}Test.java`,
+};
+
+/** The project's own runners, or else the one for the language that the plan or the requirement names. */
+async function chooseRunners(run: Run, start: string, checks: Check[], clues: string): Promise<{ runners: Runner[]; suggestion: string }> {
+  const source = /[\w/-]+\.(py|m?js|go|rs|java)\b(?<![Nn]ode\.js)/.exec(clues)?.[0] ?? (/javascript|typescript|node|express/i.test(clues) ? "app.js" : "app.py");
+  const name = TEST_NAME[extname(source)]?.(basename(source, extname(source)).replace(/^test_/, "")) ?? "";
+  const suggestion = source.endsWith(".go") ? join(dirname(source), name) : name;
+  const own = checks.flatMap((check) => runnerNamed(check.runner) ?? []);
+  const inferred = own.length ? undefined : await run.checker.checkFor(suggestion, [], await run.checker.view(start));
+  return { runners: own.length ? own : RUNNERS.filter((runner) => runner.name === inferred?.runner), suggestion };
+}
+
+export const tester: Node<"tester"> = defineNode({
+  name: "tester",
+  reads: ["requirement", "plan", "start", "outline", "checks", "suite", "next", "feedback"],
+  async run({ requirement, plan, start, outline, checks, suite, next, feedback }, context) {
+    const { run } = context;
+    const clues = [...plan.task_list.flatMap((task) => task.files), ...plan.interface, requirement].join("\n");
+    const { runners, suggestion } = await chooseRunners(run, start, checks, clues);
+    const files = await run.snapshots.files(start);
+    const copy = await run.copy("checks", suite.tree);
+    const example = files.find((path) => runners.some((runner) => runner.testFile.test(path)) && declaredTests(copy.text(path)).length);
+    const isMending = next === "mend";
+
+    const desk: Desk = {
+      run,
+      copy,
+      forbids(path, text) {
+        if (!isTestPath(path)) return "You may write only test files.";
+        if (files.includes(path) && !suite.files.includes(path) && !onlyAdds(copy.text(path), text)) return "It is the user's. Write a new file.";
+        // A ruling covers the tests that it names, and no others.
+        const lost = suite.disputes ? declaredTests(copy.text(path)).filter((name) => !text.includes(name) && !feedback.includes(name)) : [];
+        return lost.length ? `Keep these tests, which were not ruled wrong: ${lost.join(", ")}` : undefined;
+      },
+    };
+    const user = briefing({
+      "Project rules": projectRules(copy, files, clues),
+      "Project files": outline,
+      "Files as they are before the change": namedFiles(run, copy, files, clues),
+      "How an existing test begins": example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
+      Requirement: requirement,
+      Interface: plan.interface,
+      Criteria: numberedCriteria(plan),
+      Runner: runners.map((runner) => runner.guide),
+      "Your tests": isMending && showFiles(copy, suite.files, run.model.inputTokens / 3),
+      "Mend them, and send each changed file whole": isMending && feedback,
+    });
+    await converse(context, {
+      system: SYSTEM,
+      user,
+      tools: files.length > 1 ? [readFile, search] : [],
+      desk,
+      async conclude(text) {
+        // A refused source file is no reason to ask again for tests that did arrive.
+        await writeReplyFiles(text, desk, suite.files[0] ?? (files.includes(suggestion) ? undefined : suggestion)).catch((error: unknown) => {
+          if (!copy.hasWritten()) throw error;
+        });
+        if (!copy.hasWritten() && /^```/m.test(text)) throw new Error(`No test file was written. Give each as ${FILE_FORMAT}.`);
+      },
+      giveUp: () => undefined,
+    });
+
+    const tree = await copy.snapshot();
+    const written = await run.snapshots.changedPaths(start, tree);
+    await recordDraft(context, suite.tree, tree);
+    return { suite: { ...suite, tree, files: written } };
+  },
+});

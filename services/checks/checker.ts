@@ -1,0 +1,158 @@
+import { createHash } from "node:crypto";
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { TercetError } from "../../state/errors.ts";
+import type { Check, TestResult } from "../../state/evidence.ts";
+import type { Run } from "../run.ts";
+import type { Outcome } from "../sandbox/sandbox.ts";
+import { type Copy, removeFolder } from "../workspace/copy.ts";
+import { excerpt } from "./excerpt.ts";
+import type { ProjectView, Runner } from "./runner.ts";
+import { RUNNERS, runnerNamed } from "./runners/index.ts";
+
+const DEFAULT_TIMEOUT_S = 120;
+const BASELINE_TIMEOUT_S = 600;
+
+/** A check, or the part of it that runs the given files. */
+export interface Job {
+  check: Check;
+  files?: string[];
+}
+
+export interface JobResult {
+  results: TestResult[];
+  ms: number;
+  timedOut: boolean;
+  /** The files of the tree that the check changed, and the tree that it left. */
+  rewrote?: { paths: string[]; tree: string };
+}
+
+export function describeStop({ stoppedFor, exitCode }: Outcome, timeoutMs: number): string {
+  if (stoppedFor === "time") return `Stopped after ${Math.round(timeoutMs / 1000)} s: it did not finish.`;
+  return stoppedFor === "output" ? "Stopped: it printed over 32 MiB." : `Exit code ${exitCode ?? "none (killed)"}.`;
+}
+
+function parseReports(runner: Runner, out: string, output: string, dir: string, redact: (text: string) => string): TestResult[] {
+  // The folder was writable inside the sandbox, so links and pipes in it are passed over.
+  const entries = readdirSync(out, { withFileTypes: true }).filter((entry) => entry.isFile() && entry.name.startsWith("report"));
+  try {
+    return runner.parse({ reports: entries.map(({ name }) => redact(readFileSync(join(out, name), "utf8"))), output, dir });
+  } catch {
+    return [{ id: `(${runner.name} report)`, status: "error", message: `The report is cut off or garbled.\n${output}` }];
+  }
+}
+
+/** Gives tests that share a name ids of their own, and keeps only what is worth reading of each message. */
+function tidy(results: TestResult[]): TestResult[] {
+  const counts = new Map<string, number>();
+  return results.map(({ id, status, message = "" }) => {
+    const count = (counts.get(id) ?? 0) + 1;
+    counts.set(id, count);
+    return { id: count > 1 ? `${id} #${count}` : id, status, message: status === "pass" ? undefined : excerpt(message, 1500) };
+  });
+}
+
+/** Runs checks on trees. Results are stored by tree and command, so nothing runs twice unless asked to. */
+export class Checker {
+  private readonly probes = new Map<string, Promise<boolean>>();
+
+  constructor(private readonly run: Run) {}
+
+  private async viewOf(copy: Copy, tree: string): Promise<ProjectView> {
+    const probe = async (line: string): Promise<boolean> => (await this.run.execute({ copy, line, timeoutMs: 30_000 })).exitCode === 0;
+    return {
+      files: await this.run.snapshots.files(tree),
+      text: (path) => copy.text(path),
+      succeeds: (line) => this.probes.get(line) ?? this.probes.set(line, probe(line)).get(line)!,
+    };
+  }
+
+  async view(tree: string): Promise<ProjectView> {
+    return this.viewOf(await this.run.copy("checks", tree), tree);
+  }
+
+  async detect(tree: string): Promise<Check[]> {
+    const project = await this.view(tree);
+    const checks: Check[] = [];
+    for (const runner of RUNNERS) checks.push(...(await runner.detect(project)));
+    return [...checks, ...this.run.spec.checks.map((command): Check => ({ runner: "exit", command, origin: "user" }))];
+  }
+
+  /** The check that runs a test file: the project's own, or else one inferred from the file's name. */
+  async checkFor(path: string, frozen: Check[], project: ProjectView): Promise<Check | undefined> {
+    const own = frozen.find((check) => runnerNamed(check.runner)?.testFile.test(path));
+    if (own) return own;
+    for (const runner of RUNNERS.filter(({ testFile }) => testFile.test(path))) {
+      const command = await runner.infer?.(project);
+      if (command) return { runner: runner.name, command, origin: "tests" };
+    }
+    return undefined;
+  }
+
+  /** Groups test files into as few jobs as there are runners among them. */
+  async jobsFor(tree: string, paths: string[], frozen: Check[]): Promise<Job[]> {
+    const jobs = new Map<string, Required<Job>>();
+    const project = paths.length ? await this.view(tree) : undefined;
+    for (const path of paths) {
+      const check = project && (await this.checkFor(path, frozen, project));
+      if (check) jobs.set(check.runner, { check, files: [...(jobs.get(check.runner)?.files ?? []), path] });
+    }
+    return [...jobs.values()];
+  }
+
+  /** The first run of the project's own checks. It fails early if they lack what they need. */
+  async baseline(tree: string, check: Check): Promise<JobResult> {
+    const job = await this.job(tree, { check }, BASELINE_TIMEOUT_S * 1000);
+    const missing = runnerNamed(check.runner)?.missing;
+    const error = job.results.find(({ status, message = "" }) => status === "error" && (missing?.pattern ?? /: not found$/m).test(message));
+    if (error && check.origin === "tests") {
+      const cause = `The project's tests (${check.command}) cannot start: ${excerpt(error.message ?? "", 300)}`;
+      throw new TercetError("toolchain", cause, `Install what they need${missing ? `, with ${missing.install}` : ""}, and try again.`);
+    }
+    return job;
+  }
+
+  /** How long a check may take, given how long the baseline took. */
+  static timeoutAfter(baselineMs: number): number {
+    return Math.max(DEFAULT_TIMEOUT_S * 1000, 3 * baselineMs);
+  }
+
+  /** `attempt` tells a deliberate rerun from a repeat that the store can answer. */
+  async job(tree: string, job: Job, timeoutMs: number, attempt: number | string = 1): Promise<JobResult> {
+    const { store, id, spec } = this.run;
+    const key = createHash("sha256").update(JSON.stringify([tree, job.check.command, job.files, attempt])).digest("hex").slice(0, 16);
+    const stored = await store.getJson<JobResult>(id, `results/${key}`);
+    // A timeout is not final: the user may resume with a longer limit.
+    if (stored && !(stored.timedOut && (spec.checkTimeout ?? 0) * 1000 > stored.ms)) return stored;
+    const result = await this.execute(tree, job, spec.checkTimeout ? spec.checkTimeout * 1000 : timeoutMs);
+    await store.putJson(id, `results/${key}`, result);
+    return result;
+  }
+
+  private async execute(tree: string, { check, files }: Job, timeoutMs: number): Promise<JobResult> {
+    const copy = await this.run.copy("checks", tree);
+    const runner = runnerNamed(check.runner);
+    const out = mkdtempSync(join(copy.folder, "out-"));
+    if (runner?.helper) copyFileSync(runner.helper, join(out, basename(runner.helper.pathname)));
+    const line = runner?.line(check.command, files, await this.viewOf(copy, tree)) ?? check.command;
+
+    const startedAt = Date.now();
+    const outcome = await this.run.execute({ copy, line, timeoutMs, out });
+    const ms = Date.now() - startedAt;
+    const dir = this.run.spec.sandbox ? this.run.spec.dir : copy.dir;
+    const results = runner ? parseReports(runner, out, outcome.output, dir, (text) => this.run.redact(text)) : [];
+    await removeFolder(out);
+
+    const succeeded = outcome.exitCode === 0 && !outcome.stoppedFor;
+    const foundNothing = check.runner === "pytest" && outcome.exitCode === 5;
+    const isExplained = !outcome.stoppedFor && results.some(({ status }) => status === "fail" || status === "error");
+    const message = `${excerpt(outcome.output, 1400)}\n${describeStop(outcome, timeoutMs)}`;
+    if (!runner) results.push({ id: check.command, status: succeeded ? "pass" : outcome.exitCode === 127 ? "error" : "fail", message });
+    else if (!succeeded && !isExplained && !foundNothing) results.push({ id: `(${check.runner})`, status: "error", message });
+
+    const paths = await copy.modified();
+    const rewrote = paths.length ? { paths, tree: await copy.snapshot(paths) } : undefined;
+    await this.run.storeLog(`${[check.command, ...(files ?? [])].join(" ")}  # on tree ${tree}`, outcome.output);
+    return { results: tidy(results), ms, timedOut: outcome.stoppedFor === "time", rewrote };
+  }
+}

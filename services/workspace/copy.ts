@@ -1,0 +1,144 @@
+import { lstatSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { runProcess } from "../process.ts";
+import { git, joinNul, splitNul } from "./git.ts";
+import { isInside, isSecret, linkOnTheWay } from "./paths.ts";
+import { EMPTY_TREE, type Snapshots } from "./snapshots.ts";
+
+const MAX_FILE_BYTES = 64 * 2 ** 20;
+
+/** Checks may leave read-only folders behind, as Go's caches do. */
+export async function removeFolder(folder: string): Promise<void> {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch {
+    await runProcess("chmod", ["-R", "u+rwX", folder]);
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** A private working folder for one tree at a time. Git's files lie outside it, out of a model's reach. */
+export class Copy {
+  readonly dir: string;
+  /** Build caches. Each copy has its own, so that what a coder runs cannot plant anything for the verifier. */
+  readonly cacheDir: string;
+  private readonly index: string;
+  private tree = EMPTY_TREE;
+  private readonly written = new Set<string>();
+  /** Set once a command has run here, after which any file may differ. */
+  touched = false;
+
+  constructor(
+    private readonly snapshots: Snapshots,
+    readonly folder: string,
+  ) {
+    this.dir = join(folder, "tree");
+    this.cacheDir = join(folder, "cache");
+    this.index = join(folder, "index");
+    for (const path of [this.dir, this.cacheDir]) mkdirSync(path, { recursive: true, mode: 0o700 });
+  }
+
+  private git(args: string[], input?: string): Promise<Buffer> {
+    return git(this.snapshots.gitDir, args, { index: this.index, workTree: this.dir, input });
+  }
+
+  /** Makes the folder hold exactly `tree`. */
+  async reset(tree: string): Promise<this> {
+    const isDirty = this.touched || this.written.size > 0;
+    if (tree === this.tree && !isDirty) return this;
+    try {
+      if (isDirty) await this.git(["clean", "-ffdxq"]);
+      await this.git(["read-tree", "--reset", "-u", tree]);
+    } catch {
+      await Promise.all([this.dir, this.index].map(removeFolder));
+      mkdirSync(this.dir);
+      await this.git(["read-tree", "--reset", "-u", tree]);
+    }
+    this.tree = tree;
+    this.touched = false;
+    this.written.clear();
+    return this;
+  }
+
+  /** The files of the tree that were changed or deleted since the last reset or snapshot. */
+  async modified(): Promise<string[]> {
+    return splitNul(await this.git(["ls-files", "-z", "--modified"]));
+  }
+
+  /** Stores what the folder holds now, or only `paths` of it. Ignored files count only if written on purpose. */
+  async snapshot(paths?: string[]): Promise<string> {
+    const changed = paths ?? [...this.written];
+    if (this.touched && !paths) {
+      changed.push(...splitNul(await this.git(["ls-files", "-z", "--modified", "--others", "--exclude-standard"])));
+    }
+    const entries = [...new Set(changed)].filter((path) => !path.endsWith("/") && !isSecret(path));
+    if (!entries.length) return this.tree;
+    // What is left out of the snapshot is still in the folder.
+    this.touched ||= paths !== undefined;
+    const kept = entries.filter((path) => this.canStore(path));
+    const gone = entries.filter((path) => !this.canStore(path));
+    if (gone.length) await this.git(["update-index", "--force-remove", "-z", "--stdin"], joinNul(gone));
+    if (kept.length) await this.git(["update-index", "--add", "--replace", "-z", "--stdin"], joinNul(kept));
+    this.written.clear();
+    return (this.tree = await this.snapshots.writeTree(this.index));
+  }
+
+  /** Files, and links that stay inside the tree. */
+  private canStore(path: string): boolean {
+    try {
+      const stats = lstatSync(join(this.dir, path));
+      if (linkOnTheWay(this.dir, dirname(path))) return false;
+      return stats.isFile() || (stats.isSymbolicLink() && this.resolve(path) !== path);
+    } catch {
+      return false;
+    }
+  }
+
+  /** Follows links, as long as they stay inside the tree. */
+  resolve(path: string): string {
+    const link = linkOnTheWay(this.dir, path);
+    if (!link) return path;
+    const root = realpathSync(this.dir);
+    let target = "/";
+    try {
+      target = realpathSync(join(root, link));
+    } catch {
+      // A dangling link is refused like one that leads out.
+    }
+    if (!isInside(root, target)) throw new Error(`${link} is a link that leads out of the project.`);
+    return this.resolve(join(relative(root, target), relative(link, path)));
+  }
+
+  /** The file's bytes, or nothing if it does not exist. */
+  read(path: string): Buffer | undefined {
+    const file = join(this.dir, this.resolve(path));
+    const stats = lstatSync(file, { throwIfNoEntry: false });
+    if (!stats) return undefined;
+    if (!stats.isFile()) throw new Error(`${path} is not a file. Use search to look into a folder.`);
+    if (stats.size > MAX_FILE_BYTES) throw new Error(`${path} is over ${MAX_FILE_BYTES / 2 ** 20} MiB.`);
+    return readFileSync(file);
+  }
+
+  /** For the harness's own lookups, where a file that cannot be read is as good as empty. */
+  text(path: string): string {
+    try {
+      return this.read(path)?.toString() ?? "";
+    } catch {
+      return "";
+    }
+  }
+
+  /** Whether `path`, or any file, was written since the last reset or snapshot. */
+  hasWritten(path?: string): boolean {
+    return path ? this.written.has(path) : this.written.size > 0;
+  }
+
+  write(path: string, bytes: Buffer | string): void {
+    const real = this.resolve(path);
+    const file = join(this.dir, real);
+    if (lstatSync(file, { throwIfNoEntry: false })?.isFile() === false) throw new Error(`${path} is not a file.`);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, bytes, { mode: bytes.indexOf("#!") === 0 ? 0o777 : 0o666 });
+    this.written.add(real);
+  }
+}

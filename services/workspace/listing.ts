@@ -1,0 +1,106 @@
+import { existsSync, lstatSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { TercetError } from "../../state/errors.ts";
+import { hostEnvironment, runProcess } from "../process.ts";
+import { splitNul } from "./git.ts";
+import { isInside, isSecret } from "./paths.ts";
+
+const MAX_FILES = 500_000;
+const MAX_BYTES = 8 * 2 ** 30;
+
+/** Never part of a project, even where nobody wrote a `.gitignore`. */
+export const BY_PRODUCTS = [
+  ...["node_modules", ".venv", "venv", "/.env/", "__pycache__", "*.pyc", "*.egg-info", ".tox", ".DS_Store"],
+  ...[".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", "/target/"],
+];
+
+function realPath(path: string): string {
+  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
+}
+
+/** The real path of a folder that Tercet may work in. It need not exist yet. */
+export function checkProjectDir(given: string, home: string): string {
+  const dir = realPath(resolve(given));
+  const refuse = (why: string): never => {
+    throw new TercetError("input", `${dir} ${why}`, "Give the project's own folder with --dir.");
+  };
+  let existing = dir;
+  while (!existsSync(existing)) existing = dirname(existing);
+  if (!statSync(existing).isDirectory()) refuse(existing === dir ? "is a file" : "lies below a file");
+  if (isInside(dir, realPath(homedir())) || dirname(dir) === dir) refuse("is your home folder or above it");
+  if (/^\/(usr|etc|bin|lib|var|tmp|opt|home|proc|sys|dev)$/.test(dir)) refuse("is a system folder");
+  if (dir.split("/").includes(".git")) refuse("is inside git's own folder");
+  if (isInside(dir, realPath(home))) refuse("holds Tercet's store (TERCET_HOME)");
+  return dir;
+}
+
+/** Reads the user's repository without writing to it. */
+async function usersGit(dir: string, args: string[]): ReturnType<typeof runProcess> {
+  const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0" };
+  return runProcess("git", ["-c", "core.fsmonitor=false", ...args], { cwd: dir, env, maxBytes: 2 ** 30 });
+}
+
+/** The top of the repository that `dir` is part of. A folder that its repository ignores stands alone. */
+export async function repositoryOf(dir: string): Promise<string | undefined> {
+  let top = dir;
+  while (!existsSync(join(top, ".git"))) {
+    if (top === dirname(top)) return undefined;
+    top = dirname(top);
+  }
+  if (top === dir) return top;
+  if (isInside(top, realPath(homedir()))) return undefined;
+  return (await usersGit(dir, ["check-ignore", "--quiet", "."])).exitCode === 1 ? top : undefined;
+}
+
+/** Lists `dir` by its ignore rules. A plain folder borrows `spareGitDir`, which has no index. */
+async function listByGit(dir: string, spareGitDir: string, flags: string[]): Promise<string[]> {
+  const args = ["ls-files", "-z", "--others", "--exclude-standard", ...BY_PRODUCTS.map((name) => `--exclude=${name}`), ...flags];
+  const borrowed = (await repositoryOf(dir)) ? [] : [`--git-dir=${spareGitDir}`, "--work-tree=."];
+  const { exitCode, stdout, stderr } = await usersGit(dir, [...borrowed, ...args]);
+  if (exitCode === 127) throw new TercetError("toolchain", "git is not installed", "Install it and try again.");
+  if (exitCode !== 0) throw new TercetError("input", `git cannot list ${dir}: ${stderr.toString()}`, "Make `git status` work there.");
+  return [...new Set(splitNul(stdout))];
+}
+
+/** Every file of the project as it is on disk: tracked or not, in submodules too, without secrets. */
+export async function listProject(root: string, spareGitDir: string): Promise<string[]> {
+  const files: string[] = [];
+  const links: string[] = [];
+  let bytes = 0;
+  const visit = async (prefix: string): Promise<void> => {
+    for (const entry of await listByGit(join(root, prefix), spareGitDir, ["--cached"])) {
+      const path = prefix + entry.replace(/\/$/, "");
+      if (path.includes("\uFFFD")) {
+        throw new TercetError("input", `The name of ${path} is not UTF-8`, "Rename the file, or add it to .gitignore.");
+      }
+      // Git lists untracked entries first, so a link that replaced a tracked folder is already known here.
+      if (isSecret(path) || links.some((link) => path.startsWith(link))) continue;
+      const stats = lstatSync(`${root}/${path}`, { throwIfNoEntry: false });
+      if (stats?.isDirectory() && existsSync(join(root, path, ".git"))) await visit(`${path}/`);
+      if (stats?.isSymbolicLink()) links.push(`${path}/`);
+      else if (!stats?.isFile()) continue;
+      bytes += stats.size;
+      if (files.push(path) > MAX_FILES || bytes > MAX_BYTES) {
+        const cause = `${root} is over the limit of ${MAX_FILES} files or ${MAX_BYTES / 2 ** 30} GiB`;
+        throw new TercetError("input", cause, "Add data and build output to .gitignore, or choose a smaller --dir.");
+      }
+    }
+  };
+  await visit("");
+  return files;
+}
+
+const INSTALLED = /(^|\/)(node_modules|\.venv|venv|\.yarn(\/[^/]+)?|vendor|[^/]+\.egg-info|\.pnp\.[\w.]+|_version\.py|[^/]+\.so)$/;
+
+/** What installing the project left in it: ignored, and yet needed by its checks. Paths are absolute. */
+export async function listInstalled(root: string, spareGitDir: string): Promise<string[]> {
+  const ignored = await listByGit(root, spareGitDir, ["--ignored", "--directory"]);
+  const paths = ignored.map((entry) => entry.replace(/\/$/, ""));
+  const isNeeded = (path: string): boolean =>
+    INSTALLED.test(path) ||
+    existsSync(join(root, path, "pyvenv.cfg")) ||
+    // Workspace packages import each other's build output.
+    (/.\/(dist|lib)$/.test(path) && existsSync(join(root, dirname(path), "package.json")));
+  return paths.filter(isNeeded).map((path) => join(root, path));
+}

@@ -1,0 +1,81 @@
+import { ReducedValue, StateSchema } from "@langchain/langgraph";
+import { z } from "zod";
+import { Check, Evidence } from "./evidence.ts";
+import type { Plan } from "./plan.ts";
+import type { Review } from "./review.ts";
+
+/** A git tree hash in the store. File contents never enter the state. */
+const tree = z.string();
+
+/** A channel that parallel nodes write to, each under its own key. Null empties it. */
+function byWriter<T>(): ReducedValue<Record<string, T>, Record<string, T> | null> {
+  const entries = z.record(z.string(), z.any() as z.ZodType<T>);
+  return new ReducedValue(
+    entries.default(() => ({})),
+    { inputSchema: entries.nullable(), reducer: (all, update) => (update ? { ...all, ...update } : {}) },
+  );
+}
+
+export interface Draft {
+  tree: string;
+  /** The coder's reason why the requirement cannot be met. */
+  cannot?: string;
+  /** The coder repeated its tool calls until it was stopped. */
+  looped?: boolean;
+}
+
+const Suite = z.object({
+  tree,
+  files: z.array(z.string()),
+  /** How often the suite went back to the tester, as broken and as disputed. */
+  repairs: z.number(),
+  disputes: z.number(),
+});
+export type Suite = z.output<typeof Suite>;
+
+/** What Studio's form shows. */
+export const Input = z.object({
+  requirement: z.string().describe("What to build or change"),
+  dir: z.string().nullish().describe("The project folder; by default a new one under workspaces/"),
+  maxIterations: z.number().nullish().describe("The cap on coder-to-reviewer passes; by default 3"),
+  approve: z.boolean().nullish().describe("Pause for approval after the plan"),
+});
+
+export const State = new StateSchema({
+  ...Input.shape,
+  runId: z.string(),
+  /** The user's folder as the run found it. */
+  base: tree,
+  /** Where coders begin: the base, plus the manifest entries of installed dependencies. */
+  start: tree,
+  outline: z.string(),
+  checks: z.array(Check),
+  baseline: z.object({ failing: z.array(z.string()), summary: z.string() }),
+  // Model output is validated where it is parsed, by schemas that JSON Schema cannot express.
+  plan: z.any() as z.ZodType<Plan>,
+  /** How many coders write a candidate side by side. */
+  coders: z.number(),
+  /** Which of several parallel coders this is. It is set by `Send` alone. */
+  lane: z.string().optional(),
+  drafts: byWriter<Draft>(),
+  /** For large work: each task's result, then the tasks merged so far and those to redo because their files clashed. */
+  parts: byWriter<Draft>(),
+  progress: z.object({ tree, done: z.array(z.string()), clashed: z.array(z.string()) }),
+  suite: Suite,
+  candidate: tree,
+  evidence: Evidence.nullable(),
+  reviews: byWriter<Review>(),
+  iteration: z.number(),
+  /** The latest failed trees, to notice one that comes back. */
+  seen: z.array(tree),
+  /** The last failures, and how many iterations in a row ended on the same ones. */
+  stall: z.object({ failures: z.string(), count: z.number() }),
+  best: z.object({ tree, rank: z.array(z.number()) }).nullable(),
+  /** Who acts next, and what they are told. */
+  next: z.enum(["plan", "code", "restart", "mend", "deliver"]),
+  feedback: z.string(),
+  outcome: z.object({ status: z.enum(["pass", "fail", "unverified"]), message: z.string() }).nullable(),
+});
+
+export type State = typeof State.State;
+export type Update = typeof State.Update;

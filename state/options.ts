@@ -1,0 +1,60 @@
+import { z } from "zod";
+import { TercetError } from "./errors.ts";
+
+export const MAX_ITERATIONS = 100;
+export const MAX_TASKS = 40;
+const MAX_REQUIREMENT_CHARS = 200_000;
+
+const count = z.coerce.number().int().positive();
+// Node's timers overflow at about 24 days.
+const seconds = z.coerce.number().positive().max(2_000_000);
+
+/** The limits that `resume` may change. */
+export const Limits = z.object({
+  maxIterations: count.max(MAX_ITERATIONS).default(3),
+  maxCalls: count.default(200),
+  maxCost: z.coerce.number().positive().optional(),
+  maxTime: seconds.optional(),
+  timeout: seconds.default(120),
+  checkTimeout: seconds.optional(),
+});
+
+export const RunOptions = Limits.extend({
+  requirement: z
+    .string()
+    .trim()
+    .min(1, "it is empty")
+    .max(MAX_REQUIREMENT_CHARS, `it is over ${MAX_REQUIREMENT_CHARS} characters long`),
+  dir: z.string().min(1).optional(),
+  checks: z.array(z.string().trim().min(1)).default([]),
+  candidates: count.max(16).default(1),
+  approve: z.boolean().default(false),
+  from: z.string().optional(),
+  sandbox: z.boolean().default(true),
+  network: z.boolean().default(false),
+  /** False keeps even a passed change in the store, for `apply`. */
+  deliver: z.boolean().default(true),
+  /** The file that `write` and `analyze` produce, and the files that `analyze` reads. */
+  out: z.string().optional(),
+  data: z.array(z.string()).default([]),
+});
+
+export type Limits = z.output<typeof Limits>;
+export type RunOptions = z.output<typeof RunOptions>;
+export type RunRequest = Pick<RunOptions, "requirement"> & Partial<RunOptions>;
+
+/** All that is needed, beside the settings, to reopen a run in any process. */
+export interface RunSpec extends RunOptions {
+  graph: string;
+  dir: string;
+}
+
+export function parseOptions(request: unknown): RunOptions {
+  const parsed = RunOptions.safeParse(request);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => {
+    const name = String(path[0]).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    return `${name === "requirement" ? "The requirement" : `--${name}`} is not usable: ${message}`;
+  });
+  throw new TercetError("usage", problems.join("; "), "Correct it and try again; see tercet --help.");
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { MAX_TASKS } from "./options.ts";
+
+const id = z.union([z.string(), z.number()]).transform(String);
+
+/** Models write a list of one as a bare string, and an empty one as null. */
+export function listOf<T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> {
+  return z.preprocess((value) => (value === "" ? [] : [value ?? []].flat()), z.array(item)).default([]);
+}
+
+const Task = z.object({
+  id,
+  task: z.string().min(1),
+  priority: z.string().toLowerCase().pipe(z.enum(["high", "medium", "low"])).catch("medium"),
+  files: listOf(z.string()),
+  depends_on: listOf(id),
+});
+export type Task = z.output<typeof Task>;
+
+/** The tasks that can start once `done` are, the most urgent first. */
+export function readyTasks(tasks: Task[], done: string[]): Task[] {
+  const urgency = (task: Task): number => ["high", "medium", "low"].indexOf(task.priority);
+  return tasks
+    .filter((task) => !done.includes(task.id) && task.depends_on.every((other) => done.includes(other)))
+    .sort((a, b) => urgency(a) - urgency(b));
+}
+
+function canBeOrdered(tasks: Task[], done: string[] = []): boolean {
+  const ready = readyTasks(tasks, done).map((task) => task.id);
+  return ready.length ? canBeOrdered(tasks, [...done, ...ready]) : done.length === tasks.length;
+}
+
+export const Plan = z.object({
+  task_list: z
+    .array(Task)
+    .min(1)
+    .max(MAX_TASKS)
+    .refine((tasks) => new Set(tasks.map((task) => task.id)).size === tasks.length, "task ids must differ")
+    .refine(canBeOrdered, "depends_on has a cycle or names an unknown task"),
+  criteria: listOf(z.string()),
+  interface: listOf(z.string()),
+  assumptions: listOf(z.string()),
+  dependencies: listOf(z.string()),
+  /** The user's failing tests that this change must turn green. */
+  goal_tests: listOf(z.string()),
+  kind: z.enum(["behaviour", "refactor", "static"]).catch("behaviour"),
+});
+export type Plan = z.output<typeof Plan>;
+
+export function goalsAmong(plan: Plan, failing: string[]): string[] {
+  const goals = plan.goal_tests.filter(Boolean);
+  return failing.filter((test) => goals.some((goal) => test.includes(goal) || goal.includes(test)));
+}
+
+export function numberedCriteria(plan: Plan): string[] {
+  return plan.criteria.map((text, index) => `C${index + 1} ${text.replace(/^C\d+[:.]? /, "")}`);
+}

@@ -1,0 +1,33 @@
+import type { Run } from "../services/run.ts";
+import { fenced, GENERATED } from "../services/workspace/outline.ts";
+import type { Context } from "./context.ts";
+
+const PREVIEW_LINES = 40;
+
+/** A change as a reviewer reads it: new files whole, others as a diff, and the names of those that do not fit. */
+export async function describeChange(run: Run, from: string, to: string, except: string[] = []): Promise<{ text: string; isWhole: boolean }> {
+  let room = Math.min(run.model.inputTokens * 1.5, 200_000);
+  let isWhole = true;
+  const parts: string[] = [];
+  const changes = (await run.snapshots.changes(from, to)).filter(({ path }) => !except.includes(path));
+  for (const { path, before, after } of changes) {
+    const content = room > 0 && !GENERATED.test(path) ? await run.snapshots.text(after) : "\0";
+    const diff = before && !content.includes("\0") ? (await run.snapshots.diff(from, to, "-U6", "--", path)).toString() : "";
+    const shown = before ? diff.slice(Math.max(0, diff.search(/^@@/m))) : content;
+    const title = `${path} (${before ? (after ? "diff" : "deleted") : after?.mode === "120000" ? "new link" : "new"})`;
+    const fits = !content.includes("\0") && shown.length <= room;
+    if (fits) room -= shown.length;
+    isWhole &&= fits;
+    parts.push(fits ? `${title}\n${fenced(shown)}` : `${title}: not shown; read it if it matters`);
+  }
+  return { text: parts.join("\n"), isWhole };
+}
+
+/** Shows the user what a role wrote. */
+export async function recordDraft({ run, speaker }: Context, from: string, to: string, except: string[] = []): Promise<void> {
+  const files = (await run.snapshots.changedPaths(from, to)).filter((path) => !except.includes(path));
+  const lines = (await describeChange(run, from, to, except)).text.split("\n").filter((line) => !/^`{3,}$/.test(line));
+  const rest = lines.length > PREVIEW_LINES ? [`(${lines.length - PREVIEW_LINES} more lines)`] : [];
+  const preview = [...lines.slice(0, PREVIEW_LINES).map((line) => line.slice(0, 200)), ...rest].join("\n");
+  await run.record({ type: "draft", node: speaker, files, preview });
+}

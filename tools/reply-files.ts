@@ -1,0 +1,57 @@
+import { declaredTests } from "../services/checks/suite.ts";
+import { definedNames } from "../services/workspace/outline.ts";
+import { isTestPath } from "../services/workspace/paths.ts";
+import { messageOf } from "../state/errors.ts";
+import { type Block, parseBlocks } from "./file-blocks.ts";
+import { type Desk, locate } from "./tool.ts";
+import { writeFile } from "./write-file.ts";
+
+export const FILE_FORMAT = "its path on a line, then its whole content in a fenced block";
+const STARTS_AS_CODE = /^\s*(def|class|import|from|function|const|package|use|fn) \S/;
+
+/**
+ * Small models often leave the path out. If only one file can be meant, a block is taken for it, provided that
+ * it defines all that the file does now: a snippet must never replace a file.
+ */
+export function unnamedFile(text: string, path: string, current: string): string | undefined {
+  const blocks = parseBlocks(text).filter((block) => block.closed && !block.path);
+  const bare = !text.includes("```") && STARTS_AS_CODE.test(text) ? [`${text.trim()}\n`] : [];
+  const wanted = definedNames(current);
+  const fits = (code: string): boolean => {
+    const names = definedNames(code);
+    if (isTestPath(path)) return declaredTests(code).length > 0;
+    return names.some((name) => !/^test/i.test(name)) && wanted.every((name) => names.includes(name));
+  };
+  return [...blocks.map((block) => block.content), ...bare].find(fits);
+}
+
+/** A closing message often quotes part of a file that the turn has already written. */
+function isQuote({ path = "", content }: Block, desk: Desk): boolean {
+  const real = locate(desk, path);
+  const now = desk.copy.text(real);
+  const names = definedNames(content);
+  return desk.copy.hasWritten(real) && (now.includes(content.trim()) || definedNames(now).some((name) => !names.includes(name)));
+}
+
+/** Writes the files that a reply holds as text. Throws, for the model to read, if any was refused or cut off. */
+export async function writeReplyFiles(text: string, desk: Desk, onlyTarget?: string): Promise<string[]> {
+  const blocks = parseBlocks(text).filter((block) => block.path);
+  const open = blocks.find((block) => !block.closed);
+  if (open) throw new Error(`The block for ${open.path} is not closed, so nothing was written. Send the files again.`);
+  const content = onlyTarget && !blocks.length && !desk.copy.hasWritten() && unnamedFile(text, onlyTarget, desk.copy.text(onlyTarget));
+  if (content) blocks.push({ path: onlyTarget, language: "", content, closed: true });
+
+  const written: string[] = [];
+  const refusals: string[] = [];
+  for (const block of blocks) {
+    try {
+      if (isQuote(block, desk)) continue;
+      await writeFile.call(block, desk);
+      written.push(locate(desk, block.path ?? ""));
+    } catch (error) {
+      refusals.push(`${block.path}: ${messageOf(error)}`);
+    }
+  }
+  if (refusals.length) throw new Error(`Not written:\n${refusals.join("\n")}`);
+  return written;
+}

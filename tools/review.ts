@@ -1,0 +1,29 @@
+import { Review } from "../state/review.ts";
+import type { Context } from "./context.ts";
+import { objectsIn, parseJsonReply } from "./json-reply.ts";
+import { type Conversation, converse } from "./loop.ts";
+
+export const REVIEW_FORMAT = `Reply with JSON only, its prose in the requirement's language:
+{"verdict":"PASS or FAIL","findings":[{"message":"file, fault and fix","blocking":true}]}`;
+
+const LAST_LINE = /^[\s*#>_`]*(?:(?:final )?(?:verdict|result|结论|结果)[\s*]*[:：][\s*]*)?(PASS|FAIL)[\s*_`.。]*$/i;
+
+/** JSON, or prose whose last line is the verdict and nothing else. "Does not PASS" is neither. */
+export function parseReview(text: string): Review {
+  const lines = text.trim().split("\n");
+  const word = LAST_LINE.exec(lines.at(-1) ?? "")?.[1]?.toUpperCase();
+  if (!word || (/"verdict"|^\W*\{/.test(text) && objectsIn(text).length)) {
+    const review = parseJsonReply(text, Review);
+    if (word && word !== review.verdict) throw new Error("The reply gives two different verdicts.");
+    return review;
+  }
+  const message = lines.slice(0, -1).join("\n").trim();
+  return Review.parse({ verdict: word, findings: message ? { message, blocking: word === "FAIL" } : [] });
+}
+
+/** Asks for a verdict, and records it. An unreadable one is asked for again, never assumed. */
+export async function askReview(context: Context, conversation: Omit<Conversation<Review>, "conclude">): Promise<Review> {
+  const review = await converse(context, { ...conversation, conclude: parseReview });
+  await context.run.record({ type: "review", node: context.speaker, review });
+  return review;
+}
