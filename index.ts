@@ -1,8 +1,10 @@
+export { graph as analyze } from "./graphs/analyze.ts";
 export { graph as basic } from "./graphs/basic.ts";
 export { graph as code, codeGraph } from "./graphs/code.ts";
 export { passOrFail } from "./graphs/routes.ts";
 export { type DriveOptions, type Graph, resumeGraph, runGraph, streamGraph } from "./graphs/run.ts";
 export { runAsScript } from "./graphs/script.ts";
+export { graph as write } from "./graphs/write.ts";
 
 export { approve } from "./nodes/approve.ts";
 export { coder, coderWith } from "./nodes/coder.ts";
@@ -11,7 +13,7 @@ export { deliver } from "./nodes/deliver.ts";
 export { install } from "./nodes/install.ts";
 export { judge } from "./nodes/judge.ts";
 export { planner, plannerWith } from "./nodes/planner.ts";
-export { prepare } from "./nodes/prepare.ts";
+export { prepare, snapshotFor } from "./nodes/prepare.ts";
 export { reviewer, reviewerWith } from "./nodes/reviewer.ts";
 export { tester } from "./nodes/tester.ts";
 export { verifier } from "./nodes/verifier.ts";

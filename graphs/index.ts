@@ -4,6 +4,8 @@ import type { Graph } from "./run.ts";
 const GRAPHS: Record<string, () => Promise<{ graph: Graph }>> = {
   code: () => import("./code.ts"),
   basic: () => import("./basic.ts"),
+  write: () => import("./write.ts"),
+  analyze: () => import("./analyze.ts"),
 };
 
 /** Loads a built-in graph. `own` is the graph of the script that was started, if there is one. */

@@ -47,6 +47,11 @@ export function afterVerdict(state: State): (string | Send)[] {
   return [{ plan: "planner", mend: "tester", deliver: "deliver" }[state.next]];
 }
 
+/** The PASS/FAIL edge of a graph with one coder and a tester. */
+export function passFailOrMend(state: State): "coder" | "tester" | "deliver" {
+  return state.next === "mend" ? "tester" : passOrFail(state);
+}
+
 /** The PASS/FAIL edge of a graph with one coder and no tester. */
 export function passOrFail({ next }: State): "coder" | "deliver" {
   return next === "deliver" ? "deliver" : "coder";

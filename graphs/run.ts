@@ -104,7 +104,9 @@ export async function* streamGraph(graph: Graph, request: RunRequest, options: D
   const events = new PassThrough({ objectMode: true });
   const stop = new AbortController();
   options.signal?.addEventListener("abort", () => stop.abort(), { once: true });
-  const onEvent = (event: RunEvent): void => void (event.type !== "end" && events.writable && events.write(event));
+  const onEvent = (event: RunEvent): void => {
+    if (event.type !== "end" && events.writable) events.write(event);
+  };
   const running = runGraph(graph, request, { ...options, onEvent, signal: stop.signal }).then((result) => {
     if (events.writable) events.end({ type: "end", result, at: Date.now() } satisfies RunEvent);
   });

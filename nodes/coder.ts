@@ -1,5 +1,7 @@
 import { isTestPath } from "../services/workspace/paths.ts";
+import { describeConstraints } from "../state/constraints.ts";
 import type { Draft, State } from "../state/graph-state.ts";
+import type { RunSpec } from "../state/options.ts";
 import { goalsAmong, numberedCriteria, type Task } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
 import type { Context } from "../tools/context.ts";
@@ -7,7 +9,7 @@ import { editFile } from "../tools/edit-file.ts";
 import { converse } from "../tools/loop.ts";
 import { recordDraft } from "../tools/change.ts";
 import { readFile } from "../tools/read-file.ts";
-import { FILE_FORMAT, writeReplyFiles } from "../tools/reply-files.ts";
+import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../tools/reply-files.ts";
 import { runCommand } from "../tools/run.ts";
 import { search } from "../tools/search.ts";
 import type { Desk, Tool } from "../tools/tool.ts";
@@ -15,7 +17,7 @@ import { writeFile } from "../tools/write-file.ts";
 import { defineNode, type Node } from "./define-node.ts";
 
 const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Checks and a review follow your turn, and a tester writes the new tests.
-To create a file, reply with ${FILE_FORMAT}. To change one, use edit_file; end a message with DONE if its edits finish the work.
+Give a new or short file in your reply: ${FILE_FORMAT}. Change a long one with edit_file, and end a message with DONE if its edits finish the work.
 Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why.`;
 
 const READS = ["requirement", "plan", "start", "outline", "baseline", "suite", "feedback", "iteration", "stall", "lane"] as const;
@@ -23,8 +25,8 @@ const READS = ["requirement", "plan", "start", "outline", "baseline", "suite", "
 export interface Craft {
   system: string;
   tools: Tool[];
-  /** The only file that a reply without a path can mean. */
-  target?(context: Context): string;
+  /** For a role that writes one file: its path. The reply is then that file. */
+  onlyFile?: (spec: RunSpec) => string;
 }
 
 async function work(state: Pick<State, (typeof READS)[number]>, context: Context, craft: Craft, from: string, tasks: Task[]): Promise<Draft> {
@@ -38,37 +40,46 @@ async function work(state: Pick<State, (typeof READS)[number]>, context: Context
     forbids: (path) => (suite.files.includes(path) ? "The acceptance tests are not yours to change. If one is wrong, say why." : undefined),
   };
 
-  const planned = [...new Set(tasks.flatMap((task) => task.files))];
+  const onlyFile = craft.onlyFile?.(run.spec);
+  const planned = onlyFile ? [onlyFile] : [...new Set(tasks.flatMap((task) => task.files))];
   const changed = (await run.snapshots.changedPaths(start, tree)).filter((path) => iteration > 0 && !suite.files.includes(path));
   const goals = iteration === 0 && goalsAmong(plan, baseline.failing).length ? baseline.summary : "";
   const taskLines = tasks.map(({ task, files: own }) => (own.length ? `${task} (${own.join(", ")})` : task));
   const clues = [...planned, ...changed, requirement, ...taskLines, ...plan.interface, goals, feedback].join("\n");
   const user = briefing({
     "Project rules": projectRules(copy, files, clues),
-    "Project files": !planned.some((path) => files.includes(path)) || files.length > 30 ? outline : "",
+    "Project files": onlyFile || !planned.some((path) => files.includes(path)) || files.length > 30 ? outline : "",
     Requirement: requirement,
     [tasks.length < plan.task_list.length ? "Your task (other coders do the rest)" : "Tasks"]: taskLines,
     Interface: plan.interface,
     Criteria: numberedCriteria(plan),
+    Constraints: describeConstraints(plan.constraints),
     Assumptions: plan.assumptions,
-    Files: namedFiles(run, copy, files, clues),
+    Files: namedFiles(run, copy, files, onlyFile ?? clues),
     "Failing now": goals,
     "To fix": feedback,
   });
 
   const sources = new Set([...planned, ...changed, ...(requirement.match(/[\w/-]+\.(py|[cm]?[jt]s|go|rs)\b/g) ?? [])].filter((path) => !isTestPath(path)));
-  const target = craft.target?.(context) ?? (sources.size === 1 ? [...sources][0] : undefined);
+  const target = onlyFile ?? (sources.size === 1 ? [...sources][0] : undefined);
   const ending = await converse<Omit<Draft, "tree">>(context, {
     ...craft,
     user,
+    reminder: `${feedback && iteration ? "Fix" : "Write"} ${target ?? "the files"} now.`,
     desk,
     // Parallel candidates are of use only if they differ.
     temperature: (lane && tasks === plan.task_list) || stall.count > 0 ? 0.8 : undefined,
     escalate: stall.count > 0 || (iteration > 0 && iteration === run.spec.maxIterations - 1),
     async conclude(text) {
+      const cannot = /^\W*CANNOT\W*[:：]\s*(\S[^]{0,600})/m.exec(text)?.[1];
+      if (onlyFile) {
+        if (/^\W*CANNOT/.test(text) && cannot) return { cannot };
+        copy.write(onlyFile, replyAsFile(text, onlyFile));
+        return {};
+      }
       const written = await writeReplyFiles(text, desk, target);
       if (!copy.hasWritten() && !copy.touched && /^```/m.test(text)) throw new Error(`No file was written. Give each file as ${FILE_FORMAT}.`);
-      return { cannot: written.length ? undefined : /^\W*CANNOT\W*[:：]\s*(\S[^]{0,600})/m.exec(text)?.[1] };
+      return { cannot: written.length ? undefined : cannot };
     },
     giveUp: (reason) => ({ looped: reason === "looped" }),
   });

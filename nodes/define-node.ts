@@ -79,12 +79,16 @@ export function defineNode<Name extends string, const Reads extends keyof (State
   };
 
   const performAlone = async (state: State, config: LangGraphRunnableConfig): Promise<Update> => {
-    const { requirement, dir, maxIterations, approve } = state;
-    const request = { requirement, dir: dir || undefined, maxIterations: maxIterations ?? undefined, approve: approve ?? undefined };
+    const { requirement, dir, maxIterations, approve, out, data } = state;
+    // Studio sends an empty field as null or as "".
+    const given = Object.entries({ dir, maxIterations, approve, out, data }).filter(([, value]) => value);
+    const request = { requirement, ...Object.fromEntries(given) };
     const id = opens ? await createStandalone(opens, request) : state.runId;
     if (!id) throw new TercetError("usage", `The node ${name} ran before any run began`, "Start the graph with prepare, or use runGraph.");
     const { run, abort, release } = await standalone(id);
-    const cancel = (): void => void (run.failure || abort.abort());
+    const cancel = (): void => {
+      if (!run.failure) abort.abort();
+    };
     config.signal?.addEventListener("abort", cancel);
     try {
       const update = await perform(run, state, config);

@@ -1,4 +1,6 @@
+import { z } from "zod";
 import type { Run } from "../services/run.ts";
+import { Constraints } from "../state/constraints.ts";
 import { eventsOf } from "../state/events.ts";
 import { Plan } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
@@ -6,10 +8,21 @@ import { askJson } from "../tools/loop.ts";
 import { defineNode, type Node } from "./define-node.ts";
 
 const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work.
-Reply with JSON only, its prose in the requirement's language:
-{"task_list":[{"id":1,"task":"what to do","priority":"high","files":["paths to change"]}],"criteria":["a checkable behaviour, errors included"],"interface":["file, exact signature or command line, and output"]}
+Reply with JSON only, its prose in the requirement's language, shaped like:
+{"task_list":[{"id":1,"task":"Write slugify","priority":"high","files":["slug.py"]}],"criteria":["Spaces become hyphens","Empty text raises ValueError"],"interface":["slug.py: slugify(text) -> str"]}
+Criteria are checkable, and cover errors. The interface gives exact signatures, or the command line and its output.
 Add only if needed: "assumptions"; "dependencies" to install (npm:x, pip:x, go:x, cargo:x, maven:g:a:v); "kind":"refactor" if behaviour must not change or "static" if nothing can run; "depends_on" ids for tasks of large work.
 Small work is one task. With no language given, use Python. Never write code or add what was not asked for.`;
+
+/** The strict form of a plan, for services that can enforce one. `Plan` itself is more forgiving. */
+const lines = z.array(z.string());
+const SHAPE = z.strictObject({
+  task_list: z.array(z.strictObject({ id: z.number(), task: z.string(), priority: z.enum(["high", "medium", "low"]), files: lines, depends_on: z.array(z.number()).optional() })),
+  criteria: lines,
+  interface: lines,
+  ...z.object({ assumptions: lines, dependencies: lines, goal_tests: lines, kind: z.string() }).partial().shape,
+});
+const DOCUMENT_SHAPE = SHAPE.extend({ constraints: Constraints.optional() });
 
 const GOALS = 'Failing now (list those that this change must fix under "goal_tests")';
 
@@ -36,7 +49,7 @@ export function plannerWith(system: string): Node<"planner"> {
         Requirement: requirement,
         "Why a new plan is needed": feedback,
       });
-      const plan = await askJson(context, Plan, { system, user });
+      const plan = await askJson(context, Plan, { system, user, shape: run.spec.out ? DOCUMENT_SHAPE : SHAPE, reminder: "Reply with the plan as JSON." });
       await run.record({ type: "plan", plan });
       return { plan, next: "code", feedback: "" };
     },

@@ -4,6 +4,7 @@ import { outline } from "../services/workspace/outline.ts";
 import type { TestResult } from "../state/evidence.ts";
 import type { State, Update } from "../state/graph-state.ts";
 import { describeFailures } from "../tools/briefing.ts";
+import type { Context } from "../tools/context.ts";
 import { defineNode, type Node } from "./define-node.ts";
 
 const MAX_FAILING = 40;
@@ -13,8 +14,8 @@ async function freshState(run: Run, requirement: string): Promise<Update & Pick<
   const base = await run.base();
   const files = await run.snapshots.files(base);
   return {
-    ...{ dir: null, maxIterations: null, approve: null, drafts: null, parts: null, reviews: null },
-    ...{ evidence: null, best: null, outcome: null, iteration: 0, seen: [], feedback: "", next: "plan" },
+    dir: null, maxIterations: null, approve: null, out: null, data: null, drafts: null, parts: null, reviews: null,
+    evidence: null, best: null, outcome: null, iteration: 0, seen: [], feedback: "", next: "plan",
     runId: run.id,
     coders: run.spec.candidates,
     base,
@@ -28,9 +29,17 @@ async function freshState(run: Run, requirement: string): Promise<Update & Pick<
   };
 }
 
-/** Takes a private snapshot of the folder, and runs nothing. */
-export function snapshotFor(graph: string): Node<"prepare"> {
-  return defineNode({ name: "prepare", reads: ["requirement"], opens: graph, run: ({ requirement }, { run }) => freshState(run, requirement) });
+/** Takes a private snapshot of the folder, and runs no checks. `setUp` may add to the starting state. */
+export function snapshotFor(graph: string, setUp?: (context: Context, base: string) => Promise<Update>): Node<"prepare"> {
+  return defineNode({
+    name: "prepare",
+    reads: ["requirement"],
+    opens: graph,
+    async run({ requirement }, context) {
+      const state = await freshState(context.run, requirement);
+      return { ...state, ...(await setUp?.(context, state.base)) };
+    },
+  });
 }
 
 /** Takes the snapshot, freezes the project's checks and runs them once, all before any model call. */

@@ -79,6 +79,7 @@ export const tester: Node<"tester"> = defineNode({
     await converse(context, {
       system: SYSTEM,
       user,
+      reminder: `Write the tests now${files.includes(suggestion) || example ? "" : `, as ${suite.files[0] ?? suggestion}`}.`,
       tools: files.length > 1 ? [readFile, search] : [],
       desk,
       async conclude(text) {

@@ -1,5 +1,5 @@
 import { mkdirSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import type { Script } from "../state/chat.ts";
 import { TercetError } from "../state/errors.ts";
 import { parseOptions, type RunRequest, type RunSpec } from "../state/options.ts";
@@ -10,7 +10,10 @@ import { readModelSettings } from "./model/settings.ts";
 import { newRunId, Run, type RunHooks } from "./run.ts";
 import { openSnapshots } from "./store/snapshots.ts";
 import type { Store } from "./store/store.ts";
-import { checkProjectDir } from "./workspace/listing.ts";
+import { checkDataFile, checkDocument, checkProjectDir } from "./workspace/places.ts";
+
+/** The graphs that write one file, and its name if none is given. */
+const DOCUMENTS: Record<string, string> = { write: "document.md", analyze: "report.md" };
 
 /** The settings and the store that a process works with. */
 export interface Host {
@@ -28,16 +31,19 @@ export async function checkedSettings({ environment }: Host, maxCost: number | u
 /** Validates a request and stores it as a run that has not begun. `job` is a batch's name for it. */
 export async function createRun(host: Host, graph: string, request: RunRequest, job: string | null = null): Promise<string> {
   const { store } = host;
-  const options = parseOptions(request);
   const id = newRunId();
+  const usualOut = DOCUMENTS[graph] && resolve(request.dir ?? resolve("workspaces", id), DOCUMENTS[graph]);
+  const options = parseOptions({ ...request, out: request.out ?? usualOut });
   const earlier = options.from ? await store.get(options.from) : undefined;
-  const dir = checkProjectDir(options.dir ?? earlier?.spec.dir ?? resolve("workspaces", id), store.home);
+  const document = options.out && checkDocument(resolve(options.dir ?? ".", options.out), options.data);
+  const dir = document ? dirname(document) : checkProjectDir(options.dir ?? earlier?.spec.dir ?? resolve("workspaces", id), store.home);
+  const data = options.data.map(checkDataFile);
   try {
     mkdirSync(dir, { recursive: true });
   } catch (error) {
     throw new TercetError("input", `${dir} cannot be created (${(error as Error).message})`, "Choose another --dir.");
   }
-  const spec: RunSpec = { ...options, graph, dir };
+  const spec: RunSpec = { ...options, graph, dir, data, out: document && basename(document) };
   await store.create(id, spec, job);
   return id;
 }
@@ -46,8 +52,10 @@ export async function createRun(host: Host, graph: string, request: RunRequest, 
 export async function openRun(host: Host, id: string, hooks: RunHooks = {}, changes: Partial<RunSpec> = {}): Promise<Run> {
   const { store } = host;
   const spec = { ...(await store.get(id)).spec, ...changes };
-  const unlock = await store.db.tryLock(`run-${id}`);
-  if (!unlock) throw new TercetError("usage", `Run ${id} is being driven by another process`, "Wait for it, or stop that process.");
+  const taken = new TercetError("usage", `Run ${id} is being driven by another process`, "Wait for it, or stop that process.");
+  const lost = new AbortController();
+  const unlock = await store.db.tryLock(`run-${id}`, () => lost.abort(taken));
+  if (!unlock) throw taken;
   try {
     if (hooks.script) await store.putJson(id, "script", hooks.script);
     const script = hooks.withoutModel ? {} : (hooks.script ?? (await store.getJson<Script>(id, "script")));
@@ -55,7 +63,7 @@ export async function openRun(host: Host, id: string, hooks: RunHooks = {}, chan
     const past = await store.events(id);
     const model = settings ? liveModel(settings) : scriptedModel(script ?? {}, past);
     const snapshots = await openSnapshots(store, id, spec.dir);
-    const run = new Run({ id, spec, store, snapshots, model, past, hooks, apiKey: settings?.apiKey, unlock });
+    const run = new Run({ id, spec, store, snapshots, model, past, hooks, apiKey: settings?.apiKey, unlock, lost: lost.signal });
     await run.clean();
     return run;
   } catch (error) {

@@ -17,18 +17,18 @@ import { Copy, removeFolder } from "./workspace/copy.ts";
 import { listInstalled, repositoryOf } from "./workspace/listing.ts";
 import type { Snapshots } from "./workspace/snapshots.ts";
 
-type Gate = NonNullable<CallOptions["gate"]>;
+/** Limits shared by the runs of a batch. */
+export type Gates = Record<"model" | "sandbox", NonNullable<CallOptions["gate"]>>;
 
 /** What the caller of a run may add. None of it is stored. */
 export interface RunHooks {
   signal?: AbortSignal;
-  onEvent?: (event: RunEvent) => void;
+  onEvent?: (event: RunEvent) => unknown;
   /** Stored replies to use in place of a model. */
   script?: Script;
   /** For work that asks no model, and so needs no model settings. */
   withoutModel?: boolean;
-  /** Limits shared by the runs of a batch. */
-  gates?: { model: Gate; sandbox: Gate };
+  gates?: Gates;
 }
 
 export interface RunParts {
@@ -42,6 +42,8 @@ export interface RunParts {
   hooks: RunHooks;
   apiKey?: string;
   unlock: () => Promise<void>;
+  /** Aborted if another process has taken the run over. From then on, this one may record nothing. */
+  lost: AbortSignal;
 }
 
 export function newRunId(): string {
@@ -88,10 +90,11 @@ export class Run {
   }
 
   async record(body: EventBody): Promise<void> {
+    this.parts.lost.throwIfAborted();
     const event: RunEvent = JSON.parse(this.redact(JSON.stringify({ ...body, at: Date.now() })));
     await this.store.append(this.id, event);
     if (event.type !== "call") this.milestones.push(event);
-    this.parts.hooks.onEvent?.(event);
+    await this.parts.hooks.onEvent?.(event);
   }
 
   /** Asks the model, unless the record already holds the reply for `key`. `prompt` is what is new in the question. */
@@ -121,7 +124,7 @@ export class Run {
   async base(): Promise<string> {
     const known = eventsOf(this.milestones, "snapshot")[0];
     if (known) return known.tree;
-    const tree = await this.snapshots.capture(this.spec.dir);
+    const tree = await this.snapshots.capture(this.spec.dir, this.spec.out);
     await this.record({ type: "snapshot", tree });
     return tree;
   }
@@ -133,7 +136,8 @@ export class Run {
   }
 
   private async openSandbox(): Promise<Sandbox> {
-    const { dir, network, sandbox } = this.spec;
+    const { network, sandbox, out } = this.spec;
+    const dir = out ? "/tercet/work" : this.spec.dir;
     mkdirSync(this.workDir, { recursive: true, mode: 0o700 });
     const backend = sandbox ? await chooseBackend(this.workDir) : undefined;
     // A worker on another machine has the snapshot, but not the folder.

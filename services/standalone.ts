@@ -8,7 +8,7 @@ import { Store } from "./store/store.ts";
 export interface Standalone {
   run: Run;
   abort: AbortController;
-  release(): Promise<void>;
+  release: () => Promise<void>;
 }
 
 // Parallel nodes must share one budget, and have only the run's id to find it by.

@@ -41,8 +41,15 @@ export const Input = z.object({
   approve: z.boolean().nullish().describe("Pause for approval after the plan"),
 });
 
+/** The form of a graph that writes one document. */
+export const DocumentInput = Input.pick({ requirement: true, maxIterations: true }).extend({
+  out: z.string().nullish().describe("The file to write; by default in a new folder under workspaces/"),
+  data: z.array(z.string()).nullish().describe("CSV, Excel or JSON files"),
+});
+
 export const State = new StateSchema({
   ...Input.shape,
+  ...DocumentInput.shape,
   runId: z.string(),
   /** The user's folder as the run found it. */
   base: tree,

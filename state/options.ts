@@ -34,9 +34,11 @@ export const RunOptions = Limits.extend({
   network: z.boolean().default(false),
   /** False keeps even a passed change in the store, for `apply`. */
   deliver: z.boolean().default(true),
-  /** The file that `write` and `analyze` produce, and the files that `analyze` reads. */
-  out: z.string().optional(),
+  /** The file that `write` and `analyze` produce. In a stored run it is a name in `dir`. */
+  out: z.string().min(1).optional(),
+  /** The files that `analyze` reads, and the encoding of those that are text. */
   data: z.array(z.string()).default([]),
+  encoding: z.string().regex(/^[\w-]+$/, "give a name such as gbk").optional(),
 });
 
 export type Limits = z.output<typeof Limits>;
@@ -49,8 +51,16 @@ export interface RunSpec extends RunOptions {
   dir: string;
 }
 
+/** How much a batch or a worker does at once. */
+export const Concurrency = z.object({ concurrency: count, modelCalls: count, sandboxRuns: count }).partial();
+export type Concurrency = z.output<typeof Concurrency>;
+
 export function parseOptions(request: unknown): RunOptions {
-  const parsed = RunOptions.safeParse(request);
+  return parseFlags(RunOptions, request);
+}
+
+export function parseFlags<T extends z.ZodType>(schema: T, flags: unknown): z.output<T> {
+  const parsed = schema.safeParse(flags);
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.map(({ path, message }) => {
     const name = String(path[0]).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);

@@ -1,7 +1,11 @@
 import { z } from "zod";
+import { Constraints } from "./constraints.ts";
 import { MAX_TASKS } from "./options.ts";
 
 const id = z.union([z.string(), z.number()]).transform(String);
+
+/** A line that only other models read. Some planners give it as an object, which serves as well. */
+const line = z.union([z.string(), z.record(z.string(), z.unknown()).transform((value) => JSON.stringify(value))]);
 
 /** Models write a list of one as a bare string, and an empty one as null. */
 export function listOf<T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> {
@@ -10,7 +14,7 @@ export function listOf<T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> {
 
 const Task = z.object({
   id,
-  task: z.string().min(1),
+  task: z.string(),
   priority: z.string().toLowerCase().pipe(z.enum(["high", "medium", "low"])).catch("medium"),
   files: listOf(z.string()),
   depends_on: listOf(id),
@@ -37,12 +41,14 @@ export const Plan = z.object({
     .max(MAX_TASKS)
     .refine((tasks) => new Set(tasks.map((task) => task.id)).size === tasks.length, "task ids must differ")
     .refine(canBeOrdered, "depends_on has a cycle or names an unknown task"),
-  criteria: listOf(z.string()),
-  interface: listOf(z.string()),
-  assumptions: listOf(z.string()),
+  criteria: listOf(line),
+  interface: listOf(line),
+  assumptions: listOf(line),
   dependencies: listOf(z.string()),
   /** The user's failing tests that this change must turn green. */
   goal_tests: listOf(z.string()),
+  /** For a text: what can be counted. */
+  constraints: Constraints.nullish(),
   kind: z.enum(["behaviour", "refactor", "static"]).catch("behaviour"),
 });
 export type Plan = z.output<typeof Plan>;

@@ -12,7 +12,7 @@ const Finding = z.preprocess(
 );
 
 /** A ruling counts only if `quote` really is in the requirement. */
-const Ruling = z.object({ name: z.string().min(1), quote: z.string(), reason: z.string().default("") });
+export const Ruling = z.object({ name: z.string().min(1), quote: z.string(), reason: z.string().default("") });
 export type Ruling = z.output<typeof Ruling>;
 
 export const Review = z.object({

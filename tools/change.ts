@@ -23,6 +23,11 @@ export async function describeChange(run: Run, from: string, to: string, except:
   return { text: parts.join("\n"), isWhole };
 }
 
+export async function describeDocument(run: Run, from: string, to: string, except: string[]): ReturnType<typeof describeChange> {
+  const paths = await run.snapshots.changedPaths(from, to);
+  return describeChange(run, await run.snapshots.without(from, paths), to, except);
+}
+
 /** Shows the user what a role wrote. */
 export async function recordDraft({ run, speaker }: Context, from: string, to: string, except: string[] = []): Promise<void> {
   const files = (await run.snapshots.changedPaths(from, to)).filter((path) => !except.includes(path));

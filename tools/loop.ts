@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import { z } from "zod";
 import type { Message, Reply, ToolCall } from "../state/chat.ts";
 import { messageOf, TercetError } from "../state/errors.ts";
 import { compact, sizeOf } from "./compact.ts";
@@ -16,6 +16,10 @@ const TOOL_MARKUP = /<tool_call>|<｜+(DSML|tool▁call)|<function[=_]|<invoke n
 export interface Conversation<T> {
   system: string;
   user: string;
+  /** The last words of the prompt, and of each request to answer again: what to reply with. */
+  reminder?: string;
+  /** The reply's shape, if it is JSON. Once a reply has been unusable, the service is asked to enforce it. */
+  shape?: z.ZodType;
   tools?: Tool[];
   desk?: Desk;
   temperature?: number;
@@ -36,10 +40,10 @@ function argumentsOf(call: ToolCall): unknown {
 
 /** Why no part of a reply may be acted on. */
 function flawOf(reply: Reply): string | undefined {
-  if (reply.finish === "length") return "The reply was cut off at the length limit. Be brief, and send long files one at a time.";
-  if (reply.toolCalls.some((call) => argumentsOf(call) === undefined)) return "A tool call's arguments were cut off or are not valid JSON.";
+  if (reply.finish === "length") return "Your last reply was cut off at the length limit and discarded. Send less at a time.";
+  if (reply.toolCalls.some((call) => argumentsOf(call) === undefined)) return "Your last tool call was cut off or not valid JSON, and was not run.";
   if (reply.toolCalls.length) return undefined;
-  if (!reply.text.trim()) return "The reply was empty.";
+  if (!reply.text.trim()) return "Your last reply was empty.";
   // Inside a fenced file or a JSON string, such markup is content.
   const outside = reply.text.replace(/^(`{3,})(?!json\s*\{\s*"name"|xml\s*<tool_call)[^]*?^\1|"[^"\n]*<[^"\n]*"/gm, "");
   return TOOL_MARKUP.test(outside) ? "A tool call arrived as plain text and was not run. Make a real tool call, or answer without one." : undefined;
@@ -59,24 +63,32 @@ async function callTool(context: Context, call: ToolCall, { tools = [], desk }: 
   }
 }
 
+/** A flawed reply is left out of the history, and some chat templates refuse two user messages in a row. */
+function appended(messages: Message[], added: Message[]): Message[] {
+  const [last, first] = [messages.at(-1), added[0]];
+  if (last?.role !== "user" || first?.role !== "user") return [...messages, ...added];
+  return [...messages.slice(0, -1), { role: "user", text: `${last.text}\n\n${first.text}` }];
+}
+
 /** A model's turn: calls and tools until a reply can be concluded. The prompt only grows, so that it stays cached. */
 export async function converse<T>(context: Context, conversation: Conversation<T>): Promise<T> {
-  const { system, user, temperature, escalate } = conversation;
+  const { system, user, reminder, temperature, escalate } = conversation;
   const tools = (conversation.tools ?? []).map(({ name, description, parameters }) => ({ name, description, parameters }));
   let messages: Message[] = [];
   let prompt: Message[] = [
     { role: "system", text: system },
-    { role: "user", text: user },
+    { role: "user", text: reminder ? `${user}\n\n${reminder}` : user },
   ];
   let limit = context.run.model.inputTokens;
   const repeats = new Map<string, number>();
   let strikes = 0;
   let refusals = 0;
+  let json: object | undefined;
 
   const ask = async (): ReturnType<Context["ask"]> => {
     if (sizeOf(messages) > limit) messages = await compact(context, messages, limit);
     try {
-      return await context.ask({ messages, prompt, tools, temperature, escalate });
+      return await context.ask({ messages, prompt, tools, temperature, escalate, json });
     } catch (error) {
       // The service knows its context better than our estimate does.
       const size = sizeOf(messages);
@@ -87,7 +99,7 @@ export async function converse<T>(context: Context, conversation: Conversation<T
   };
 
   for (let step = 1; ; step++) {
-    messages.push(...prompt);
+    messages = appended(messages, prompt);
     const { reply, isFresh } = await ask();
     const { finish: _finish, ...said } = reply;
     // Replies from the record do not count, or a resumed run would fail again without asking the model.
@@ -96,16 +108,17 @@ export async function converse<T>(context: Context, conversation: Conversation<T
         throw new TercetError("reply", `The ${context.speaker} gave no usable reply: ${problem}`, "Try a stronger model or a higher TERCET_MAX_TOKENS.");
       }
       await context.note(`asked again: ${problem.replace(/\s+/g, " ").slice(0, 200)}`);
-      prompt.push({ role: "user", text: `${problem}\nReply again, in the format asked for.` });
+      if (conversation.shape && !tools.length) json = z.toJSONSchema(conversation.shape, { io: "input", unrepresentable: "any" });
+      prompt.push({ role: "user", text: `${problem}\n${reminder ?? "Reply again, in the format asked for."}` });
     };
 
     prompt = [];
     const flaw = flawOf(reply);
-    messages.push(flaw ? { role: "assistant", text: "[unusable reply]", toolCalls: [] } : { role: "assistant", ...said });
     if (flaw) {
       await strike(flaw);
       continue;
     }
+    messages.push({ role: "assistant", ...said });
 
     let mostRepeats = 0;
     let onlyWrote = true;
@@ -139,5 +152,5 @@ export async function converse<T>(context: Context, conversation: Conversation<T
 
 /** Asks for JSON that fits a schema, and asks again with the error until it does. */
 export function askJson<T extends z.ZodType>(context: Context, schema: T, conversation: Omit<Conversation<z.output<T>>, "conclude">): Promise<z.output<T>> {
-  return converse(context, { ...conversation, conclude: (text) => parseJsonReply(text, schema) });
+  return converse(context, { shape: schema, ...conversation, conclude: (text) => parseJsonReply(text, schema) });
 }

@@ -1,6 +1,6 @@
 import { declaredTests } from "../services/checks/suite.ts";
 import { definedNames } from "../services/workspace/outline.ts";
-import { isTestPath } from "../services/workspace/paths.ts";
+import { isSourcePath, isTestPath } from "../services/workspace/paths.ts";
 import { messageOf } from "../state/errors.ts";
 import { type Block, parseBlocks } from "./file-blocks.ts";
 import { type Desk, locate } from "./tool.ts";
@@ -23,6 +23,18 @@ export function unnamedFile(text: string, path: string, current: string): string
     return names.some((name) => !/^test/i.test(name)) && wanted.every((name) => names.includes(name));
   };
   return [...blocks.map((block) => block.content), ...bare].find(fits);
+}
+
+/** The file in a reply that was asked for nothing else. A document may hold fences of its own; a script is in one. */
+export function replyAsFile(text: string, path: string): string {
+  const blocks = parseBlocks(text);
+  if (isSourcePath(path)) {
+    const longest = blocks.filter((block) => block.closed).sort((a, b) => b.content.length - a.content.length)[0];
+    return longest?.content ?? `${text.trim()}\n`;
+  }
+  const wrapped = /^(?:\S+\.\w+:?\n+)?(`{3,})(?:markdown|md|text)?\n([^]*)\n\1$/.exec(text.trim());
+  const named = blocks.find((block) => block.closed && block.path === path);
+  return `${(wrapped?.[2] ?? named?.content ?? text).trim()}\n`;
 }
 
 /** A closing message often quotes part of a file that the turn has already written. */

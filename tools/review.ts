@@ -1,10 +1,20 @@
-import { Review } from "../state/review.ts";
+import { z } from "zod";
+import { Review, Ruling } from "../state/review.ts";
 import type { Context } from "./context.ts";
 import { objectsIn, parseJsonReply } from "./json-reply.ts";
 import { type Conversation, converse } from "./loop.ts";
 
 export const REVIEW_FORMAT = `Reply with JSON only, its prose in the requirement's language:
-{"verdict":"PASS or FAIL","findings":[{"message":"file, fault and fix","blocking":true}]}`;
+{"verdict":"PASS","findings":[]} or {"verdict":"FAIL","findings":[{"message":"file, fault and fix"}]}
+Mark a finding that is only advice with "blocking":false.`;
+const REMINDER = 'Reply with the JSON: "verdict" and "findings".';
+
+const SHAPE = z.strictObject({
+  verdict: z.enum(["PASS", "FAIL"]),
+  findings: z.array(z.strictObject({ message: z.string(), blocking: z.boolean() })),
+  wrong_tests: z.array(Ruling).optional(),
+  confirmed: z.array(Ruling).optional(),
+});
 
 const LAST_LINE = /^[\s*#>_`]*(?:(?:final )?(?:verdict|result|结论|结果)[\s*]*[:：][\s*]*)?(PASS|FAIL)[\s*_`.。]*$/i;
 
@@ -23,7 +33,7 @@ export function parseReview(text: string): Review {
 
 /** Asks for a verdict, and records it. An unreadable one is asked for again, never assumed. */
 export async function askReview(context: Context, conversation: Omit<Conversation<Review>, "conclude">): Promise<Review> {
-  const review = await converse(context, { ...conversation, conclude: parseReview });
+  const review = await converse(context, { reminder: REMINDER, ...conversation, shape: SHAPE, conclude: parseReview });
   await context.run.record({ type: "review", node: context.speaker, review });
   return review;
 }

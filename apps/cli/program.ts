@@ -53,6 +53,27 @@ function createProgram(script: Graph | undefined): Command {
     .option("--dir <folder>", `the project (default: ${script ? "a new folder under workspaces/" : "the current folder"})`)
     .option("--approve", "pause after the plan")
     .option("--from <run-id>", "follow on from an earlier run");
+  withLimits(add("write [brief]", "plan, draft and proofread a text", driving("write")))
+    .option("--file <path>", "read the brief from a file, or - for stdin")
+    .option("--out <file>", "the text (default: under workspaces/)");
+  withLimits(add("analyze [question]", "answer a question about data, with a checked report", driving("analyze")))
+    .option("--file <path>", "read the question from a file, or - for stdin")
+    .requiredOption("--data <file>", "a CSV, Excel or JSON file; repeatable", repeated)
+    .option("--encoding <name>", "of text files that are not UTF-8, such as gbk")
+    .option("--out <file>", "the Markdown report (default: under workspaces/)")
+    .option("--no-sandbox", "run the scripts unisolated, with your own rights");
+  withRunFlags(add("batch <jobs.jsonl>", "run many jobs; --max-cost is for all together", async () => (await import("./batch.ts")).batch))
+    .option("--concurrency <n>", "jobs at once (default: 4; with workers, 1000)")
+    .option("--model-calls <n>", "model calls at once (default: twice the jobs)")
+    .option("--sandbox-runs <n>", "checks at once (default: the number of cores)");
+  add("worker", "take jobs from TERCET_DATABASE_URL", async () => (await import("../queue/worker.ts")).worker)
+    .option("--concurrency <n>", "jobs at once (default: 4)")
+    .option("--model-calls <n>", "model calls at once (default: twice the jobs)")
+    .option("--sandbox-runs <n>", "checks at once (default: the number of cores)")
+    .option("--no-sandbox", "take jobs that ask for no sandbox")
+    .option("--network", "take jobs that ask for the network");
+  add("mcp", "serve other agents over stdio", async () => (await import("../mcp/server.ts")).mcp)
+    .option("--dir <folder>", "a folder that it may work in; repeatable (default: the current one)", repeated);
   withLimits(add("resume <run-id>", "go on with a run that stopped", driving("resume"))).option("--answer <text>", "yes, no, or a correction of the plan");
   add("show <run-id>", "what happened in a run", inspecting("show")).option("--logs", "the full output of every command");
   add("diff <run-id>", "a run's change, as a patch", inspecting("diff"));
@@ -72,7 +93,8 @@ function createProgram(script: Graph | undefined): Command {
 export async function main(script?: Graph): Promise<void> {
   const program = createProgram(script);
   const args = process.argv.slice(2);
-  if (script && !program.commands.some((command) => command.name() === args[0])) args.unshift("run");
+  const isCommand = (name?: string): boolean => program.commands.some((command) => command.name() === name);
+  if (script && !isCommand(args[0])) args.unshift(script.name === "write" || script.name === "analyze" ? script.name : "run");
   // A reader that leaves, as `head` does, must not end a run.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   try {

@@ -1,3 +1,4 @@
+import { describeConstraints } from "../../state/constraints.ts";
 import { eventsOf, type RunEvent } from "../../state/events.ts";
 import type { Evidence } from "../../state/evidence.ts";
 import { numberedCriteria, type Plan } from "../../state/plan.ts";
@@ -15,6 +16,7 @@ function planLines(plan: Plan): string[] {
     ...plan.task_list.map(({ id, priority, task }) => `${id}. [${priority}] ${task}`),
     ...numberedCriteria(plan),
     ...plan.interface.map((line) => `interface: ${line}`),
+    ...describeConstraints(plan.constraints),
     ...plan.assumptions.map((line) => `assumes: ${line}`),
     ...plan.dependencies.map((line) => `installs: ${line}`),
   ];
@@ -81,14 +83,16 @@ export class Narrator {
 
 export interface Progress {
   onEvent: (event: RunEvent) => void;
-  stop(): void;
+  stop: () => void;
 }
 
 /** Progress on stderr: plain lines, and in a terminal also a live line for the nodes at work. */
 export function showProgress(): Progress {
   const { stderr } = process;
   const narrator = new Narrator();
-  const clear = (): void => void (stderr.isTTY && stderr.write("\r\x1b[K"));
+  const clear = (): void => {
+    if (stderr.isTTY) stderr.write("\r\x1b[K");
+  };
   const tick = (): void => {
     const nodes = [...narrator.active].map(([name, { since, usage }]) => {
       const tokens = usage.calls ? `, ${usage.inputTokens + usage.outputTokens} tokens` : "";

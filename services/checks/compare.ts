@@ -44,7 +44,9 @@ export async function compareWithBaseline(trial: Trial, guard: GuardReport, goal
   const isFlaky = new Set(flaky);
 
   const failures = new Map<string, Failure>();
-  const fail = (id: string, kind: Failure["kind"]): void => void (failures.has(id) || failures.set(id, failureOf(id, kind, now.get(id))));
+  const fail = (id: string, kind: Failure["kind"]): void => {
+    if (!failures.has(id)) failures.set(id, failureOf(id, kind, now.get(id)));
+  };
   const oldFailures: string[] = [];
   for (const [id, result] of now) {
     if (!isRed(result)) continue;

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { hostEnvironment, runProcess, shellWords } from "../process.ts";
 import type { Run } from "../run.ts";
 import type { Copy } from "../workspace/copy.ts";
@@ -55,6 +55,12 @@ const npm: Installer = {
   },
 };
 
+/** Wheels only: building a source package would run its code outside the sandbox. */
+export function pipInstall(run: Run, target: string, specs: string[], venv: string = ""): Promise<void> {
+  const flags = ["--only-binary=:all:", "--upgrade", "--target", target];
+  return host(run, dirname(target), ["python3", "-m", "pip", ...(existsSync(venv) ? ["--python", venv] : []), "install", ...flags, ...specs]);
+}
+
 const pip: Installer = {
   spec: /^[a-z\d][\w.-]*(?<!\.whl|\.gz|\.zip)(\[[\w,-]+\])?([<>=~]=\d[\w.]*)?$/i,
   manifests: ["pyproject.toml", "requirements.txt"],
@@ -63,10 +69,7 @@ const pip: Installer = {
     const python = (code: string): string[] => ["python3", "-I", "-c", code, name];
     if (await isPresent(run, copy, python("import sys; sys.exit(sys.argv[1] not in sys.stdlib_module_names)"))) return;
     if (!(await isPresent(run, copy, python("import sys, importlib.metadata as m; m.version(sys.argv[1])")))) {
-      const venv = join(run.spec.dir, ".venv/bin/python3");
-      // Wheels only: building a source package would run its code outside the sandbox.
-      const flags = ["--only-binary=:all:", "--upgrade", "--target", join(run.packages, "python-packages")];
-      await host(run, run.packages, ["python3", "-m", "pip", ...(existsSync(venv) ? ["--python", venv] : []), "install", ...flags, spec]);
+      await pipInstall(run, join(run.packages, "python-packages"), [spec], join(run.spec.dir, ".venv/bin/python3"));
     }
     if (new RegExp(`(^|["'])${name}\\b`, "im").test(`${copy.text("pyproject.toml")}\n${copy.text("requirements.txt")}`)) return;
     const list = /^\[project\]\r?\n(?:(?!^\[)[^])*?^dependencies *= *\[/m;

@@ -47,10 +47,12 @@ function requestBody(settings: ModelSettings, request: ModelRequest): object {
     : isReasoner
       ? !thinking && { reasoning_effort: "none" }
       : { chat_template_kwargs: { enable_thinking: thinking } };
+  const format = isDeepSeek ? { type: "json_object" } : { type: "json_schema", json_schema: { name: "reply", schema: request.json } };
   return {
     model,
     messages: request.messages.map((message) => toWire(message, isDeepSeek)),
     tools: request.tools.length ? request.tools.map((tool) => ({ type: "function", function: tool })) : undefined,
+    response_format: request.json && format,
     stream: true,
     stream_options: { include_usage: true },
     [isReasoner ? "max_completion_tokens" : "max_tokens"]: maxTokensFor(settings),

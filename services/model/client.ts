@@ -63,7 +63,11 @@ async function attempt(settings: ModelSettings, request: ModelRequest, options: 
     return toCompletion(request, reply);
   } catch (error) {
     watchdog.signal.throwIfAborted();
-    throw explainFailure(error, settings, model);
+    clearTimeout(silence);
+    const failure = explainFailure(error, settings, model);
+    // JSON mode is only a help, and some services refuse it.
+    if (request.json && failure.code === "rejected") return await attempt(settings, { ...request, json: undefined }, options);
+    throw failure;
   } finally {
     clearTimeout(silence);
     clearTimeout(deadline);

@@ -35,9 +35,9 @@ export function liveModel(settings: ModelSettings): Model {
     description: describeService(settings),
     inputTokens: Math.max(settings.contextTokens - maxTokensFor(settings), settings.contextTokens / 2),
     canEscalate: Boolean(settings.roles.escalation?.model),
-    async answer({ roles, messages, tools, temperature }, options) {
+    async answer({ roles, speaker: _speaker, ...question }, options) {
       const overrides = roles.map((name) => settings.roles[name.toLowerCase().replaceAll("-", "_")]).reverse();
-      const request: ModelRequest = { role: Object.assign({}, settings.defaults, ...overrides), messages, tools, temperature };
+      const request: ModelRequest = { role: Object.assign({}, settings.defaults, ...overrides), ...question };
       const { model } = request.role;
       // As a runnable, the call shows up in LangSmith when tracing is on.
       const call = RunnableLambda.from((input: ModelRequest) => complete(settings, input, options));

@@ -6,6 +6,8 @@ export interface ModelRequest {
   messages: Message[];
   tools: ToolSpec[];
   temperature?: number;
+  /** A JSON Schema that the service is asked to hold the reply to. */
+  json?: object;
 }
 
 export interface WireReply extends Omit<Reply, "finish"> {

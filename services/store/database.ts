@@ -8,9 +8,12 @@ export interface Database {
   shared: boolean;
   query<Row>(sql: string, values?: SqlValue[]): Promise<Row[]>;
   checkpointer(): Promise<BaseCheckpointSaver>;
-  /** Takes a lock that dies with its process. Gives the function that frees it, or nothing if it is held. */
-  tryLock(name: string): Promise<(() => Promise<void>) | undefined>;
-  compact(): Promise<void>;
+  /**
+   * Takes a lock that dies with its process. Gives the function that frees it, or nothing if it is held.
+   * `onLost` is called if another process took it while the database was away.
+   */
+  tryLock(name: string, onLost?: () => void): Promise<(() => Promise<void>) | undefined>;
+  compact(): Promise<unknown>;
   close(): Promise<void>;
 }
 
@@ -27,5 +30,6 @@ export function schema(serial: string, bytes: string): string {
     CREATE INDEX IF NOT EXISTS events_by_run ON events (run, seq);
     CREATE INDEX IF NOT EXISTS events_with_spend ON events (spend) WHERE spend IS NOT NULL;
     CREATE TABLE IF NOT EXISTS blobs (run TEXT NOT NULL, name TEXT NOT NULL, data ${bytes} NOT NULL, PRIMARY KEY (run, name));
+    CREATE TABLE IF NOT EXISTS batches (id TEXT PRIMARY KEY, cost DOUBLE PRECISION NOT NULL);
     INSERT INTO tercet_format SELECT ${FORMAT_VERSION} WHERE NOT EXISTS (SELECT 1 FROM tercet_format);`;
 }

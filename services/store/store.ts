@@ -102,6 +102,13 @@ export class Store {
     return rows.map((row) => JSON.parse(row.spend));
   }
 
+  /** Adds to what a batch has spent, and gives the total. */
+  async spendInBatch(batch: string, cost: number): Promise<number> {
+    const sql = "INSERT INTO batches VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET cost = batches.cost + excluded.cost";
+    if (cost) await this.db.query(sql, [batch, cost]);
+    return (await this.db.query<{ cost: number }>("SELECT cost FROM batches WHERE id = ?", [batch]))[0]?.cost ?? 0;
+  }
+
   async putBlob(id: string, name: string, data: Buffer): Promise<void> {
     const sql = "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT (run, name) DO UPDATE SET data = excluded.data";
     await this.db.query(sql, [id, name, data]);

@@ -1,10 +1,11 @@
-import { existsSync, lstatSync, realpathSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { TercetError } from "../../state/errors.ts";
 import { hostEnvironment, runProcess } from "../process.ts";
 import { splitNul } from "./git.ts";
 import { isInside, isSecret } from "./paths.ts";
+import { companionFolder, realPath } from "./places.ts";
 
 const MAX_FILES = 500_000;
 const MAX_BYTES = 8 * 2 ** 30;
@@ -14,26 +15,6 @@ export const BY_PRODUCTS = [
   ...["node_modules", ".venv", "venv", "/.env/", "__pycache__", "*.pyc", "*.egg-info", ".tox", ".DS_Store"],
   ...[".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", "/target/"],
 ];
-
-function realPath(path: string): string {
-  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
-}
-
-/** The real path of a folder that Tercet may work in. It need not exist yet. */
-export function checkProjectDir(given: string, home: string): string {
-  const dir = realPath(resolve(given));
-  const refuse = (why: string): never => {
-    throw new TercetError("input", `${dir} ${why}`, "Give the project's own folder with --dir.");
-  };
-  let existing = dir;
-  while (!existsSync(existing)) existing = dirname(existing);
-  if (!statSync(existing).isDirectory()) refuse(existing === dir ? "is a file" : "lies below a file");
-  if (isInside(dir, realPath(homedir())) || dirname(dir) === dir) refuse("is your home folder or above it");
-  if (/^\/(usr|etc|bin|lib|var|tmp|opt|home|proc|sys|dev)$/.test(dir)) refuse("is a system folder");
-  if (dir.split("/").includes(".git")) refuse("is inside git's own folder");
-  if (isInside(dir, realPath(home))) refuse("holds Tercet's store (TERCET_HOME)");
-  return dir;
-}
 
 /** Reads the user's repository without writing to it. */
 async function usersGit(dir: string, args: string[]): ReturnType<typeof runProcess> {
@@ -89,6 +70,14 @@ export async function listProject(root: string, spareGitDir: string): Promise<st
   };
   await visit("");
   return files;
+}
+
+/** A document and its companions. The rest of its folder, which may be HOME, is none of the run's business. */
+export function listDocument(dir: string, out: string): string[] {
+  const stats = (path: string): ReturnType<typeof lstatSync> => lstatSync(join(dir, path), { throwIfNoEntry: false });
+  const folder = companionFolder(out);
+  const companions = stats(folder)?.isDirectory() ? readdirSync(join(dir, folder)).map((name) => `${folder}/${name}`) : [];
+  return [out, ...companions].filter((path) => stats(path)?.isFile() && !isSecret(path));
 }
 
 const INSTALLED = /(^|\/)(node_modules|\.venv|venv|\.yarn(\/[^/]+)?|vendor|[^/]+\.egg-info|\.pnp\.[\w.]+|_version\.py|[^/]+\.so)$/;

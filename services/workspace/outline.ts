@@ -7,7 +7,7 @@ import { ripgrep } from "./search.ts";
 
 const OUTLINE_TOKENS = 1200;
 const DEFINITION =
-  /^(?:export |default |pub(?:\(\w+\))? |public |abstract |final |async )*(?:def|class|function\*?|func(?: \([^)]*\))?|fn|struct|enum|trait|interface|type|record)\s+([\p{L}_$][\p{L}\d_$]*)|^export const (\w+)/gmu;
+  /^(?:export |default |pub(?:\(\w+\))? |public |abstract |final |async )*(?:def|class|function\*?|func(?: \([^)]*\))?|fn|struct|enum|trait|interface|type|record)\s+([\p{L}_$][\p{L}\d_$]*)|^(?:export const|const(?= [\w$]+ = (?:async )?(?:\(|function|\w+ =>))) ([\w$]+)/gmu;
 const FILLER = /^(the|and|for|that|this|with|from|when|should|must|add|fix|bug|make|are|not|pass|tests?)$/;
 export const GENERATED = /(^|\/)(package-lock\.json|pnpm-lock\.yaml|go\.sum|[^/]*\.lock|[^/]*\.min\.\w+)$/;
 

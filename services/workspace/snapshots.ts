@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { git, joinNul, splitNul } from "./git.ts";
-import { BY_PRODUCTS, listProject } from "./listing.ts";
+import { BY_PRODUCTS, listDocument, listProject } from "./listing.ts";
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 
@@ -77,9 +77,9 @@ export class Snapshots {
     return tree;
   }
 
-  /** Stores a folder of the user's as it is on disk. */
-  async capture(folder: string): Promise<string> {
-    const files = await listProject(folder, this.gitDir);
+  /** Stores a folder of the user's as it is on disk, or only one document in it. */
+  async capture(folder: string, document?: string): Promise<string> {
+    const files = document ? listDocument(folder, document) : await listProject(folder, this.gitDir);
     if (!files.length) return EMPTY_TREE;
     // Calling every file big makes git write one pack, several times faster than a file per object.
     const asOnePack = files.length > 200 ? ["-c", "core.bigFileThreshold=1"] : [];
@@ -132,6 +132,10 @@ export class Snapshots {
       await git(this.gitDir, ["read-tree", onto], { index });
       await git(this.gitDir, ["update-index", "--replace", "-z", "--index-info"], { index, input: joinNul(entries) });
     });
+  }
+
+  without(tree: string, paths: string[]): Promise<string> {
+    return this.graft(tree, EMPTY_TREE, paths);
   }
 
   /** The objects of `tree` that `known` lacks. */

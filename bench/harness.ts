@@ -1,0 +1,101 @@
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { gunzipSync } from "node:zlib";
+import pLimit from "p-limit";
+import { openHost } from "../graphs/run.ts";
+import { readHistory } from "../services/history.ts";
+import type { Host } from "../services/open-run.ts";
+import { chooseBackend, Sandbox } from "../services/sandbox/sandbox.ts";
+import { Copy } from "../services/workspace/copy.ts";
+import { Snapshots } from "../services/workspace/snapshots.ts";
+import { changeOf } from "../state/events.ts";
+import type { Flags } from "./main.ts";
+
+export type Files = Record<string, string>;
+
+export function readRows<Row>({ data }: Flags, name: string): Row[] {
+  if (!data) throw new Error("Give the folder of data sets with --data.");
+  const lines = gunzipSync(readFileSync(join(data, `${name}.jsonl.gz`))).toString().trim().split("\n");
+  return lines.map((line) => JSON.parse(line));
+}
+
+export function writeFiles(dir: string, files: Files): string {
+  mkdirSync(dir, { recursive: true });
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(dir, path)), { recursive: true });
+    writeFileSync(join(dir, path), content);
+  }
+  return dir;
+}
+
+export function markdownTable(rows: (string | number)[][]): string {
+  const [head = [], ...body] = rows;
+  return [head, head.map(() => "---"), ...body].map((row) => `| ${row.join(" | ")} |`).join("\n");
+}
+
+/** A share with its 95% Wilson interval. */
+export function share(hits: number, total: number): string {
+  if (!total) return "0/0";
+  const [p, z2] = [hits / total, 1.96 ** 2];
+  const spread = 1.96 * Math.sqrt((p * (1 - p)) / total + z2 / (4 * total ** 2));
+  const [low, high] = [-spread, spread].map((offset) => Math.max(0, (100 * (p + z2 / (2 * total) + offset)) / (1 + z2 / total)).toFixed(0));
+  return `${hits}/${total} = ${(100 * p).toFixed(1)}% (${low}–${high})`;
+}
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+}
+
+/** A benchmark's own store and result file. Finished rows are kept, so that a benchmark can be stopped and rerun. */
+export class Workbench {
+  private constructor(
+    readonly folder: string,
+    readonly host: Host,
+    private readonly concurrency: number,
+  ) {}
+
+  static async open(flags: Flags, name: string): Promise<Workbench> {
+    const folder = resolve(flags.work ?? join(tmpdir(), `tercet-bench-${name}`));
+    return new Workbench(folder, await openHost({ ...process.env, TERCET_HOME: join(folder, "home") }), Number(flags.concurrency ?? 2));
+  }
+
+  async rows<Item extends { id: string }, Row>(name: string, items: Item[], measure: (item: Item) => Promise<Row>): Promise<Row[]> {
+    const path = join(this.folder, `${name}.jsonl`);
+    const lines = existsSync(path) ? readFileSync(path, "utf8").trim().split("\n") : [];
+    const done = new Map<string, Row>(lines.map((line) => JSON.parse(line)));
+    return pLimit(this.concurrency).map(items, async (item) => {
+      if (done.has(item.id)) return done.get(item.id)!;
+      const row = await measure(item);
+      appendFileSync(path, `${JSON.stringify([item.id, row])}\n`);
+      return row;
+    });
+  }
+
+  project(files: Files): string {
+    return writeFiles(mkdtempSync(join(this.folder, "project-")), files);
+  }
+
+  /** A file of the change that a run kept, whatever its verdict. */
+  async keptFile(runId: string | null, path: string): Promise<string | undefined> {
+    if (!runId) throw new Error("The run did not start. Check the settings with: tercet doctor");
+    const { events, snapshots } = await readHistory(this.host.store, runId);
+    const change = changeOf(events);
+    const version = change && (await snapshots.changes(change.base, change.tree)).find((file) => file.path === path)?.after;
+    return version && snapshots.text(version);
+  }
+
+  /** Runs hidden tests on recorded or model-written code, in the sandbox. */
+  async succeeds(files: Files, line: string): Promise<boolean> {
+    const folder = mkdtempSync(join(this.folder, "hidden-"));
+    const copy = new Copy(new Snapshots(this.host.store.home, this.folder), folder);
+    writeFiles(copy.dir, files);
+    const sandbox = new Sandbox(await chooseBackend(folder), { dir: "/project", installed: [], packages: folder, network: false });
+    const { exitCode, output } = await sandbox.run({ copy, line, timeoutMs: 20_000 });
+    rmSync(folder, { recursive: true });
+    return exitCode === 0 && output.includes(FINISHED);
+  }
+}
+
+/** Hidden tests print this last, so that code which exits early does not pass. */
+export const FINISHED = "hidden tests finished";
