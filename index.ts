@@ -7,7 +7,7 @@ export { runAsScript } from "./graphs/script.ts";
 export { graph as write } from "./graphs/write.ts";
 
 export { approve } from "./nodes/approve.ts";
-export { coder, coderWith } from "./nodes/coder.ts";
+export { CODER, coder, coderWith } from "./nodes/coder.ts";
 export { defineNode, joining, type Node } from "./nodes/define-node.ts";
 export { deliver } from "./nodes/deliver.ts";
 export { install } from "./nodes/install.ts";

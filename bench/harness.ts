@@ -20,7 +20,7 @@ export function readRows<Row>({ data }: Flags, name: string): Row[] {
   return lines.map((line) => JSON.parse(line));
 }
 
-export function writeFiles(dir: string, files: Files): string {
+export function writeFiles(dir: string, files: Record<string, string | Buffer>): string {
   mkdirSync(dir, { recursive: true });
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(dir, path)), { recursive: true });

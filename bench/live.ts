@@ -13,6 +13,9 @@ import type { Flags } from "./main.ts";
 
 const SEED = "tercet-1";
 const PER_GROUP = 10;
+// Short problems and two iterations keep a run within hours on a CPU.
+const MAX_PROMPT_CHARS = 330;
+const ITERATIONS = 2;
 
 type Problem = Record<"language" | "task_id" | "prompt" | "instruction" | "buggy_solution" | "test" | "example_test" | "entry_point", string>;
 
@@ -39,7 +42,7 @@ function taskOf(problem: Problem, kind: "write" | "fix"): Task {
   const file = language === "python" ? "solution.py" : "solution.js";
   const exported = language === "python" ? "" : `module.exports = { ${name} };\n`;
   const id = `${problem.task_id}/${kind}`;
-  if (kind === "write") return { id, problem, file, start: {}, requirement: `${problem.instruction}\nPut it in ${file}.${exported && ` Export it with: ${exported}`}` };
+  if (kind === "write") return { id, problem, file, start: {}, requirement: `${problem.instruction}\nPut it in ${file}.${exported && ` End the file with: ${exported}`}` };
   const requirement = `${name} in ${file} has a bug. Fix it, so that it does what its comment says.`;
   return { id, problem, file, start: { [file]: problem.prompt + problem.buggy_solution + exported }, requirement };
 }
@@ -47,7 +50,8 @@ function taskOf(problem: Problem, kind: "write" | "fix"): Task {
 /** Four groups, each with problems of its own, in an order that the seed fixes. Tuning uses the ones after those. */
 function chooseTasks(problems: Problem[], split: string | undefined): Task[] {
   const rank = (number: number): string => createHash("sha256").update(`${SEED}/${number}`).digest("hex");
-  const numbers = Array.from({ length: 164 }, (_, number) => number).sort((a, b) => rank(a).localeCompare(rank(b)));
+  const short = problems.filter(({ language, prompt }) => language === "python" && prompt.length <= MAX_PROMPT_CHARS);
+  const numbers = short.map(({ task_id }) => Number(task_id.split("/")[1])).sort((a, b) => rank(a).localeCompare(rank(b)));
   return (split === "tune" ? numbers.slice(4 * PER_GROUP) : numbers.slice(0, 4 * PER_GROUP)).map((number, index) => {
     const name = `${index % 2 ? "JavaScript" : "Python"}/${number}`;
     return taskOf(problems.find((problem) => problem.task_id === name)!, index % 4 < 2 ? "write" : "fix");
@@ -92,7 +96,7 @@ function passes(bench: Workbench, { file, problem }: Task, source: string | unde
 
 async function attempt(bench: Workbench, graph: Graph, task: Task, candidates: number = 1): Promise<Outcome & { source?: string }> {
   const startedAt = Date.now();
-  const request = { requirement: task.requirement, dir: bench.project(task.start), checkTimeout: 30, timeout: 600, candidates };
+  const request = { requirement: task.requirement, dir: bench.project(task.start), checkTimeout: 30, timeout: 900, maxIterations: ITERATIONS, candidates };
   const { runId, status, usage } = await runGraph(graph, request, { host: bench.host });
   const seconds = (Date.now() - startedAt) / 1000;
   const source = await bench.keptFile(runId, task.file);

@@ -11,11 +11,14 @@ import { reviewer } from "../nodes/reviewer.ts";
 import { tester } from "../nodes/tester.ts";
 import { verifier } from "../nodes/verifier.ts";
 import { Input, State } from "../state/graph-state.ts";
-import { afterApproval, afterMerge, afterVerdict, RECURSION_LIMIT, startWork } from "./routes.ts";
+import { afterApproval, afterMerge, afterTester, afterVerdict, RECURSION_LIMIT, startWork } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
-/** The main graph, not yet compiled, so that you can add nodes to it. Its type is LangGraph's, inferred from the wiring. */
-export function codeGraph() {
+const ROLES = { planner, coder, reviewer };
+
+/** The main graph, not yet compiled, so that you can add nodes or swap a role. Its type is inferred from the wiring. */
+export function codeGraph(roles: Partial<typeof ROLES> = {}) {
+  const { planner, coder, reviewer } = { ...ROLES, ...roles };
   return (
     new StateGraph({ state: State, input: Input })
       .addNode(...prepare) // snapshot the folder, freeze and run its checks
@@ -38,9 +41,9 @@ export function codeGraph() {
       .addConditionalEdges("install", startWork, ["coder", "tester", "builder"])
       .addEdge("builder", "merge")
       .addConditionalEdges("merge", afterMerge, ["builder", "verifier"])
-      // Two plain edges: a joined one would wait for the tester on the second iteration too, and end the run.
+      // Separate edges: a joined one would wait for the tester on the second iteration too, and end the run.
       .addEdge("coder", "verifier")
-      .addEdge("tester", "verifier")
+      .addConditionalEdges("tester", afterTester, ["verifier", "merge"])
       .addEdge("verifier", "reviewer")
       .addEdge("reviewer", "judge")
       .addConditionalEdges("judge", afterVerdict, ["deliver", "coder", "tester", "planner"])

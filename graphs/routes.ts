@@ -37,6 +37,11 @@ export function startWork(state: State): (string | Send)[] {
   return [...(isLarge(plan) ? toBuilders(state) : toCoders(state)), ...(needsTests ? ["tester"] : [])];
 }
 
+/** While tasks are being built the tester joins them, since a deferred node does not wait for `Send`s. */
+export function afterTester({ next, plan }: State): "verifier" | "merge" {
+  return next !== "mend" && isLarge(plan) ? "merge" : "verifier";
+}
+
 export function afterMerge(state: State): "verifier" | Send[] {
   return state.drafts.merged ? "verifier" : toBuilders(state);
 }

@@ -7,7 +7,7 @@ import { asTercetError, TercetError } from "../state/errors.ts";
 import type { RunEvent } from "../state/events.ts";
 import type { State } from "../state/graph-state.ts";
 import { type Limits, parseOptions, type RunRequest } from "../state/options.ts";
-import { resultWithoutRun, type RunResult } from "../state/result.ts";
+import { isFinal, resultWithoutRun, type RunResult } from "../state/result.ts";
 import { RECURSION_LIMIT } from "./routes.ts";
 
 /** Any compiled LangGraph graph that takes a `requirement`. */
@@ -26,10 +26,6 @@ export interface DriveOptions extends RunHooks {
   limits?: Partial<Limits>;
   /** An open store and settings to share. By default they come from the environment, for this run alone. */
   host?: Host;
-}
-
-export function isFinal({ status }: RunResult): boolean {
-  return status === "pass" || status === "fail" || status === "unverified";
 }
 
 export async function openHost(env?: NodeJS.ProcessEnv, cwd?: string): Promise<Host> {

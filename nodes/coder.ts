@@ -101,13 +101,13 @@ export function coderWith(craft: Craft): Node<"coder"> {
   });
 }
 
-const CRAFT: Craft = { system: SYSTEM, tools: [readFile, search, writeFile, editFile, runCommand] };
+export const CODER: Craft = { system: SYSTEM, tools: [readFile, search, writeFile, editFile, runCommand] };
 
-export const coder: Node<"coder"> = coderWith(CRAFT);
+export const coder: Node<"coder"> = coderWith(CODER);
 /** For a graph that executes nothing. */
 export const coderWithoutShell: Node<"coder"> = coderWith({
   system: SYSTEM.replace("Checks and a review follow your turn, and a tester writes the new tests.", "A review follows your turn."),
-  tools: CRAFT.tools.filter((tool) => tool !== runCommand),
+  tools: CODER.tools.filter((tool) => tool !== runCommand),
 });
 
 /** A coder for one task of a large plan. Its lane is the task's id. */
@@ -116,6 +116,10 @@ export const builder: Node<"builder"> = defineNode({
   reads: [...READS, "progress"],
   async run(state, context) {
     const tasks = state.plan.task_list.filter((task) => task.id === state.lane);
-    return { parts: { [state.lane ?? ""]: await work(state, context, CRAFT, state.progress.tree, tasks) } };
+    const { tree, contested } = state.progress;
+    // Naming the files shows them to the coder, who must not write them blind.
+    const warning = contested.length ? `Other coders have changed ${contested.join(", ")}. Keep their work.` : "";
+    const feedback = `${state.feedback}\n${warning}`.trim();
+    return { parts: { [state.lane ?? ""]: await work({ ...state, feedback }, context, CODER, tree, tasks) } };
   },
 });

@@ -85,14 +85,15 @@ export function defineNode<Name extends string, const Reads extends keyof (State
     const request = { requirement, ...Object.fromEntries(given) };
     const id = opens ? await createStandalone(opens, request) : state.runId;
     if (!id) throw new TercetError("usage", `The node ${name} ran before any run began`, "Start the graph with prepare, or use runGraph.");
-    const { run, abort, release } = await standalone(id);
+    const { run, abort, release, hadEnded } = await standalone(id);
     const cancel = (): void => {
       if (!run.failure) abort.abort();
     };
     config.signal?.addEventListener("abort", cancel);
     try {
       const update = await perform(run, state, config);
-      if (closes && update.outcome) await run.finish(update.outcome.status, update.outcome.message).finally(release);
+      const outcome = update.outcome ?? state.outcome;
+      if (outcome && (closes || hadEnded)) await run.finish(outcome.status, outcome.message).finally(release);
       return update;
     } catch (error) {
       await (isGraphBubbleUp(error) ? run.finish("paused", "Waiting for an answer.") : run.abandon(error, false)).finally(release);

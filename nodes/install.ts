@@ -11,7 +11,7 @@ export const install: Node<"install"> = defineNode({
     return {
       start: tree,
       candidate: tree,
-      progress: { tree, done: [], clashed: [] },
+      progress: { tree, done: [], clashed: [], contested: [] },
       suite: { tree, files: [], repairs: 0, disputes: 0 },
       feedback: problems.join("\n"),
     };

@@ -9,6 +9,7 @@ export const merge: Node<"merge"> = defineNode({
     const done = [...progress.done];
     const clashed = progress.clashed.filter((id) => !parts[id]);
     const taken: string[] = [];
+    const contested = [...progress.contested];
     let { tree } = progress;
     for (const { id } of readyTasks(plan.task_list, progress.done)) {
       const part = parts[id];
@@ -17,6 +18,7 @@ export const merge: Node<"merge"> = defineNode({
       const shared = paths.find((path) => taken.some((other) => `${path}/`.startsWith(`${other}/`) || other.startsWith(`${path}/`)));
       if (shared) {
         clashed.push(id);
+        contested.push(shared);
         await note(`task ${id} also changed ${shared}, so it is redone on the merged tree`);
         continue;
       }
@@ -26,6 +28,6 @@ export const merge: Node<"merge"> = defineNode({
     }
     const cannot = Object.values(parts).find((part) => part.cannot)?.cannot;
     const isOver = cannot || done.length === plan.task_list.length;
-    return { parts: null, progress: { tree, done, clashed }, ...(isOver && { drafts: { merged: { tree, cannot } } }) };
+    return { parts: null, progress: { tree, done, clashed, contested }, ...(isOver && { drafts: { merged: { tree, cannot } } }) };
   },
 });

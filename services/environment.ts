@@ -32,8 +32,8 @@ async function readLayer(folder: string): Promise<Layer> {
   const source = join(folder, ".env");
   // Python users often name their virtual environment `.env`.
   if (!statSync(source, { throwIfNoEntry: false })?.isFile()) return { source, values: {} };
-  const [{ parse }, { readUserText }] = await Promise.all([import("dotenv"), import("./text-file.ts")]);
-  return { source, values: parse(readUserText(source)) };
+  const [{ default: dotenv }, { readUserText }] = await Promise.all([import("dotenv"), import("./text-file.ts")]);
+  return { source, values: dotenv.parse(readUserText(source)) };
 }
 
 export async function loadEnvironment(env: Variables = process.env, cwd: string = process.cwd()): Promise<Environment> {

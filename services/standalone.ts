@@ -1,4 +1,5 @@
 import type { RunRequest } from "../state/options.ts";
+import { isFinal } from "../state/result.ts";
 import { loadEnvironment } from "./environment.ts";
 import { checkedSettings, createRun, type Host, openRun } from "./open-run.ts";
 import type { Run } from "./run.ts";
@@ -8,6 +9,8 @@ import { Store } from "./store/store.ts";
 export interface Standalone {
   run: Run;
   abort: AbortController;
+  /** True for a node that an outer graph runs after `deliver`. */
+  hadEnded: boolean;
   release: () => Promise<void>;
 }
 
@@ -37,6 +40,7 @@ async function reopen(host: Host, id: string): Promise<Standalone> {
   return {
     run,
     abort,
+    hadEnded: isFinal((await host.store.get(id)).result),
     async release() {
       if (!open.delete(id)) return;
       await run.close();

@@ -43,6 +43,11 @@ export interface RunResult {
   message: string;
 }
 
+/** Any other ending can be resumed. */
+export function isFinal({ status }: RunResult): boolean {
+  return status === "pass" || status === "fail" || status === "unverified";
+}
+
 export function resultWithoutRun(status: Status, message: string): RunResult {
   return { runId: null, status, iterations: 0, files: [], usage: NO_USAGE, message };
 }

@@ -28,7 +28,7 @@ function pathIn(line: string = ""): string | undefined {
   if (line.length > 300) return undefined;
   const bare = line.trim().replace(/^(#+|[-*]|\d+\.|\/\/) +/, "").replace(/\*\*|`/g, "").replace(LABEL, "").replace(/[:：]$/, "").trim();
   // With spaces, only a path that is marked or has a folder is told apart from a sentence that ends in a file name.
-  const isSentence = bare.includes(" ") && (/[:：]\**$/.test(line.trim()) || /^(here|now|and|then|the|this|in|for|see|run|create|update|edit)\b/i.test(bare));
+  const isSentence = bare.includes(" ") && (/[:：]\**$/.test(line.trim()) || /^(here|now|and|then|the|this|in|for|see|run|create|update|edit|node|python3?|pytest|npx?|npm|go|cargo|java|sh|bash|cat|pip|\$)(?!\S)/i.test(bare));
   return PATH.test(bare) && !isSentence ? bare : undefined;
 }
 

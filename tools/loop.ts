@@ -72,7 +72,8 @@ function appended(messages: Message[], added: Message[]): Message[] {
 
 /** A model's turn: calls and tools until a reply can be concluded. The prompt only grows, so that it stays cached. */
 export async function converse<T>(context: Context, conversation: Conversation<T>): Promise<T> {
-  const { system, user, reminder, temperature, escalate } = conversation;
+  const { system, user, reminder, escalate } = conversation;
+  let { temperature } = conversation;
   const tools = (conversation.tools ?? []).map(({ name, description, parameters }) => ({ name, description, parameters }));
   let messages: Message[] = [];
   let prompt: Message[] = [
@@ -115,6 +116,8 @@ export async function converse<T>(context: Context, conversation: Conversation<T
     prompt = [];
     const flaw = flawOf(reply);
     if (flaw) {
+      // A model that runs into the limit is often repeating itself, and at a low temperature would do so again.
+      if (reply.finish === "length") temperature = 0.8;
       await strike(flaw);
       continue;
     }

@@ -7,7 +7,7 @@ import { type Desk, locate } from "./tool.ts";
 import { writeFile } from "./write-file.ts";
 
 export const FILE_FORMAT = "its path on a line, then its whole content in a fenced block";
-const STARTS_AS_CODE = /^\s*(def|class|import|from|function|const|package|use|fn) \S/;
+const STARTS_AS_CODE = /^\s*((#|\/\/).*\s+)*(def|class|import|from|function|const|package|use|fn) \S/;
 
 /**
  * Small models often leave the path out. If only one file can be meant, a block is taken for it, provided that

@@ -25,6 +25,7 @@ export function table(rows: string[][]): string {
 }
 
 export function formatCost(costUsd: number | null): string {
+  if (costUsd && costUsd < 0.0001) return "<$0.0001";
   return costUsd === null ? "unknown" : `$${costUsd.toFixed(costUsd < 1 ? 4 : 2)}`;
 }
 

@@ -58,7 +58,7 @@ function testTable({ before, after }: FullResults): Html {
   return html`<details><summary>Tests: ${passed} of ${after.length} pass</summary><table><tr><th>Test</th><th class="tight">Before</th><th class="tight">After</th></tr>${rows}</table></details>`;
 }
 
-async function iteration(store: Store, { id, events, snapshots }: History, verdict: EventOf<"verdict">): Promise<Html> {
+async function iteration(store: Store, { id, spec, events, snapshots }: History, verdict: EventOf<"verdict">): Promise<Html> {
   const upTo = events.slice(0, events.indexOf(verdict));
   const previous = eventsOf(upTo, "verdict").at(-1);
   const own = upTo.slice(previous ? upTo.indexOf(previous) : 0);
@@ -71,7 +71,7 @@ async function iteration(store: Store, { id, events, snapshots }: History, verdi
       ${review.confirmed.filter(({ name }) => verdict.waived.includes(name)).map(({ name, quote }) => html`<li>Confirms <code>${name}</code>, citing “${quote}”.</li>`)}</ul>`,
   );
   return html`<h3>Iteration ${verdict.iteration}: <span class="${verdict.pass ? "pass" : "fail"}">${verdict.pass ? "no objections" : "FAIL"}</span></h3>
-    ${verdict.reasons.length > 0 && html`<pre>${verdict.reasons.join("\n\n")}</pre>`}${reviews}${results && testTable(results)}
+    ${verdict.reasons.length > 0 && html`<pre>${verdict.reasons.join("\n\n").replaceAll(spec.dir, ".")}</pre>`}${reviews}${results && testTable(results)}
     <details open><summary>Diff${previous && ` since iteration ${previous.iteration}`}</summary>${diffView((await snapshots.diff(from, verdict.tree)).toString())}</details>`;
 }
 

@@ -146,7 +146,7 @@ export class Checker {
     const succeeded = outcome.exitCode === 0 && !outcome.stoppedFor;
     const foundNothing = check.runner === "pytest" && outcome.exitCode === 5;
     const isExplained = !outcome.stoppedFor && results.some(({ status }) => status === "fail" || status === "error");
-    const message = `${excerpt(outcome.output, 1400)}\n${describeStop(outcome, timeoutMs)}`;
+    const message = `${describeStop(outcome, timeoutMs)}\n${excerpt(outcome.output, 1400)}`;
     if (!runner) results.push({ id: check.command, status: succeeded ? "pass" : outcome.exitCode === 127 ? "error" : "fail", message });
     else if (!succeeded && !isExplained && !foundNothing) results.push({ id: `(${check.runner})`, status: "error", message });
 

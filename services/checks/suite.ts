@@ -3,7 +3,7 @@ import type { TestResult } from "../../state/evidence.ts";
 import { definedNames } from "../workspace/outline.ts";
 
 const DECLARATION =
-  /^\s*(?:async )?def (test\w*)|^func (Test\w+)|#\[(?:\w+::)?test\][^{]*?fn (\w+)|@(?:Parameterized)?Test\b[^{]*?void (\w+)|\b(?:test|it)(?:\.[\w.]+)?\(\s*(?:(["'`])(.+?)\5|\[)/gm;
+  /^\s*(?:async )?def (test\w*)|^func (Test\w+)|#\[(?:\w+::)?test\][^{]*?fn (\w+)|@[\w.]*Test\b[^{]*?void (\w+)|\b(?:test|it)(?:\.[\w.]+)?\(\s*(?:(["'`])(.+?)\5|\[)/gm;
 const ASSERTION =
   /(?<!console\.)\bassert|\bexpect\b|\.should\b|\braises\(|\bfail\(|\b(t|b)\.(Error|Fatal|Fail)|\brequire\.[A-Z]|\b(strict|deep)\w*Equal\(|\b(equal|ok|throws)\(|should_panic/;
 
@@ -14,7 +14,7 @@ export function declaredTests(source: string): string[] {
 /** What is plainly wrong with an acceptance file, without running it. `names` are those that the change defines. */
 export function flawOf(path: string, source: string, names: string[]): string | undefined {
   if (!declaredTests(source).length) return `${path} declares no test.`;
-  if (!ASSERTION.test(source.replace(/^\s*(#(?!\[)|\/\/|import |from |.*\brequire\().*$/gm, ""))) return `${path} asserts nothing.`;
+  if (!ASSERTION.test(source.replace(/^\s*(#(?!\[)|\/\/|import |from |(const|let|var) [^=]*= require\([^)]*\)[\w.]*;?$).*$/gm, ""))) return `${path} asserts nothing.`;
   const imports = source.match(/^\s*(from \S+ import|import|use) .*$|.*\brequire\(.*/gm)?.join("\n") ?? "";
   const imported = new Set(imports.match(/[\w$]+|\*/g));
   const isShadowed = (name: string): boolean => imported.has(name) || (imported.has("*") && name !== "main");

@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync } from "node:fs";
+import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
@@ -28,9 +28,10 @@ export function tryFileLock(home: string, name: string): (() => Promise<void>) |
 
 export async function openSqlite(home: string): Promise<Database> {
   const path = join(home, "tercet.db");
-  // SQLite gives its side files the mode of the main one.
-  closeSync(openSync(path, "a", 0o600));
   const db = new Sqlite(path, { timeout: 60_000 });
+  // SQLite gives its side files this mode too. The file must never be opened here: closing it again would drop
+  // the locks of this process's other connections, and let another process corrupt the store.
+  chmodSync(path, 0o600);
   for (let attempt = 1; ; attempt++) {
     try {
       db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");

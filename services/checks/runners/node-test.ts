@@ -6,7 +6,7 @@ const PROGRAM = /\s--test(?![\w-])/;
 export const nodeTest: Runner = {
   name: "node:test",
   testFile: JS_TEST,
-  guide: "JavaScript: node:test with node:assert, *.test.js files, in the module system of the code under test",
+  guide: 'JavaScript: *.test.js files that import { test } from "node:test" and assert from "node:assert" (there is no expect), with require if the code under test is CommonJS',
   helper: new URL("./node-reporter.mjs", import.meta.url),
   async detect(project) {
     const scripted = detectScript(project, "node:test", PROGRAM);
