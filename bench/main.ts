@@ -4,6 +4,7 @@ export type Flags = Record<string, string | undefined>;
 
 const BENCHMARKS: Record<string, () => Promise<{ default: (flags: Flags) => Promise<void> }>> = {
   live: () => import("./live.ts"),
+  providers: () => import("./providers.ts"),
   replay: () => import("./replay.ts"),
   peers: () => import("./peers.ts"),
   scale: () => import("./scale.ts"),

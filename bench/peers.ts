@@ -69,7 +69,7 @@ async function measure(task: Task, pi: string | undefined): Promise<Record<strin
   const env = { HOME: home, PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0", OPENAI_BASE_URL: mock.url, OPENAI_MODEL: "mock" };
 
   const args = pi ? [pi, "--model", "mock/mock", "-p", task.requirement] : [TERCET, "run", task.requirement];
-  const { startedAt, seconds, cpu, megabytes } = await timed([process.execPath, ...args], { cwd: dir, env });
+  const { startedAt, seconds, ownCpu, cpu, megabytes } = await timed([process.execPath, ...args], { cwd: dir, env });
   mock.close();
   rmSync(folder, { recursive: true });
 
@@ -83,6 +83,7 @@ async function measure(task: Task, pi: string | undefined): Promise<Record<strin
     "Calls on the critical path": mock.requests.filter(({ role }) => role !== "tester").length,
     "Start to first request, s": ((mock.requests[0]?.at ?? NaN) - startedAt) / 1000,
     "Whole run, s": seconds,
+    "Own CPU, s": ownCpu,
     "CPU with children, s": cpu,
     "Peak memory, MiB": megabytes,
   };

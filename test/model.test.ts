@@ -65,6 +65,11 @@ test.each([
   expect(stderr).not.toMatch(/^\s+at /m);
 });
 
+test("reasoning that a service counts only in its total is paid for", async () => {
+  const w = await world({ planner: [{ text: HAPPY.planner(), usage: { prompt_tokens: 10, completion_tokens: 2, total_tokens: 300 } }] });
+  expect((await w.run({ maxCalls: 1 })).usage.outputTokens).toBe(290);
+});
+
 test("a retired model is named, with its successor", async () => {
   const w = await world(HAPPY, {}, { DEEPSEEK_MODEL: "deepseek-chat" });
   expect((await w.run()).message).toMatch(/retired the model deepseek-chat.*deepseek-flash/);

@@ -9,6 +9,16 @@ import { writeFile } from "./write-file.ts";
 export const FILE_FORMAT = "its path on a line, then its whole content in a fenced block";
 const STARTS_AS_CODE = /^\s*((#|\/\/).*\s+)*(def|class|import|from|function|const|package|use|fn) \S/;
 
+const LAST_STUB = /^def (\w+)(?:(?!^def )[^])*?:\n\s+("""|''')(?:(?!\2)[^])*\2\s*$(?![^])/m;
+
+/** A file that ends in a Python function with only a docstring is finished by that function, or by its body. */
+function finishStub(current: string, code: string): string | undefined {
+  const stub = LAST_STUB.exec(current);
+  if (!stub) return undefined;
+  if (definedNames(code).includes(stub[1] ?? "")) return current.slice(0, stub.index) + code;
+  return /^\n* +\S/.test(code) ? `${current.trimEnd()}\n${code}` : undefined;
+}
+
 /**
  * Small models often leave the path out. If only one file can be meant, a block is taken for it, provided that
  * it defines all that the file does now: a snippet must never replace a file.
@@ -22,7 +32,8 @@ export function unnamedFile(text: string, path: string, current: string): string
     if (isTestPath(path)) return declaredTests(code).length > 0;
     return names.some((name) => !/^test/i.test(name)) && wanted.every((name) => names.includes(name));
   };
-  return [...blocks.map((block) => block.content), ...bare].find(fits);
+  const codes = [...blocks.map((block) => block.content), ...bare];
+  return codes.find(fits) ?? codes.map((code) => finishStub(current, code)).find(Boolean);
 }
 
 /** The file in a reply that was asked for nothing else. A document may hold fences of its own; a script is in one. */

@@ -19,6 +19,7 @@ const Chunk = z.object({
     .object({
       prompt_tokens: z.number(),
       completion_tokens: z.number(),
+      total_tokens: z.number().nullish(),
       prompt_cache_hit_tokens: z.number().nullish(),
       prompt_tokens_details: z.object({ cached_tokens: z.number().nullish() }).nullish(),
     })
@@ -77,7 +78,9 @@ export const chatCompletions: Transport = async (settings, request, signal, onCh
     const { choices, usage } = Chunk.parse(raw);
     if (usage) {
       const cachedTokens = usage.prompt_cache_hit_tokens ?? usage.prompt_tokens_details?.cached_tokens ?? 0;
-      reply.tokens = { inputTokens: usage.prompt_tokens, cachedTokens, outputTokens: usage.completion_tokens };
+      // xAI bills reasoning as output, but counts it only in the total.
+      const outputTokens = Math.max(usage.completion_tokens, (usage.total_tokens ?? 0) - usage.prompt_tokens);
+      reply.tokens = { inputTokens: usage.prompt_tokens, cachedTokens, outputTokens };
     }
     const choice = choices?.[0];
     reply.finish = choice?.finish_reason || reply.finish;

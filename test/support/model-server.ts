@@ -111,3 +111,9 @@ export async function startModelServer(replies: Answer | Record<string, Answer |
     },
   };
 }
+
+export async function freePort() {
+  const server = await startModelServer({});
+  server.close();
+  return Number(new URL(server.url).port);
+}

@@ -90,9 +90,3 @@ export async function world(replies: Parameters<typeof startModelServer>[0] = HA
     events: async (id: any, type: string): Promise<any[]> => (await host.store.events(id)).filter((event) => event.type === type),
   };
 }
-
-export async function freePort() {
-  const server = await startModelServer({});
-  server.close();
-  return Number(new URL(server.url).port);
-}
