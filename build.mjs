@@ -31,7 +31,7 @@ await Promise.all([
 ]);
 
 // Helper programs are found beside the module that names them.
-for (const path of readdirSync("services", { recursive: true })) {
+for (const path of readdirSync("services", { recursive: true, encoding: "utf8" })) {
   if (/\.(mjs|py)$/.test(path)) copyFileSync(`services/${path}`, `dist/${basename(path)}`);
 }
 writeFileSync("dist/tercet.js", '#!/usr/bin/env node\nimport module from "node:module";\nmodule.enableCompileCache?.();\nawait import("./main.js");\n');

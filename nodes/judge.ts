@@ -16,7 +16,7 @@ async function withReviewersTests(run: Run, { reviews, suite, candidate }: Judge
     try {
       let path = projectPath(given, run.spec.dir);
       while (taken.includes(path) || files.includes(path)) path = path.replace(/(_test|\.test|\.spec)?\.\w+$/, "_review$&");
-      if (!isTestPath(path) || !RUNNERS.some(({ testFile }) => testFile.test(path)) || flawOf(path, content, [])) continue;
+      if (!isTestPath(path) || !RUNNERS.some(({ testFile }) => testFile.test(path)) || flawOf(path, content)) continue;
       copy.write(path, content);
       files.push(path);
     } catch {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Run } from "../services/run.ts";
 import { Constraints } from "../state/constraints.ts";
 import { eventsOf } from "../state/events.ts";
-import { Plan } from "../state/plan.ts";
+import { mainFile, Plan } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
 import { askJson } from "../tools/loop.ts";
 import { defineNode, type Node } from "./define-node.ts";
@@ -50,6 +50,11 @@ export function plannerWith(system: string): Node<"planner"> {
         "Why a new plan is needed": feedback,
       });
       const plan = await askJson(context, Plan, { system, user, shape: run.spec.out ? DOCUMENT_SHAPE : SHAPE, reminder: "Reply with the plan as JSON." });
+      // In an empty folder, coder and tester have only the plan by which to agree on a file.
+      const [first] = plan.task_list;
+      if (first && !files.length && !run.spec.out && plan.kind !== "static" && !plan.task_list.some((task) => task.files.length)) {
+        first.files = [mainFile(plan, requirement)];
+      }
       await run.record({ type: "plan", plan });
       return { plan, next: "code", feedback: "" };
     },

@@ -7,7 +7,7 @@ import type { Run } from "../services/run.ts";
 import { showFiles } from "../services/workspace/outline.ts";
 import { isTestPath } from "../services/workspace/paths.ts";
 import type { Check } from "../state/evidence.ts";
-import { numberedCriteria } from "../state/plan.ts";
+import { mainFile, numberedCriteria } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
 import { recordDraft } from "../tools/change.ts";
 import { converse } from "../tools/loop.ts";
@@ -32,8 +32,7 @@ const TEST_NAME: Record<string, (stem: string) => string> = {
 };
 
 /** The project's own runners, or else the one for the language that the plan or the requirement names. */
-async function chooseRunners(run: Run, start: string, checks: Check[], clues: string): Promise<{ runners: Runner[]; suggestion: string }> {
-  const source = /[\w/-]+\.(py|m?js|go|rs|java)\b(?<![Nn]ode\.js)/.exec(clues)?.[0] ?? (/javascript|typescript|node|express/i.test(clues) ? "app.js" : "app.py");
+async function chooseRunners(run: Run, start: string, checks: Check[], source: string): Promise<{ runners: Runner[]; suggestion: string }> {
   const name = TEST_NAME[extname(source)]?.(basename(source, extname(source)).replace(/^test_/, "")) ?? "";
   const suggestion = source.endsWith(".go") ? join(dirname(source), name) : name;
   const own = checks.flatMap((check) => runnerNamed(check.runner) ?? []);
@@ -46,8 +45,9 @@ export const tester: Node<"tester"> = defineNode({
   reads: ["requirement", "plan", "start", "outline", "checks", "suite", "next", "feedback"],
   async run({ requirement, plan, start, outline, checks, suite, next, feedback }, context) {
     const { run } = context;
-    const clues = [...plan.task_list.flatMap((task) => task.files), ...plan.interface, requirement].join("\n");
-    const { runners, suggestion } = await chooseRunners(run, start, checks, clues);
+    const planned = [...new Set(plan.task_list.flatMap((task) => task.files))];
+    const clues = [...planned, ...plan.interface, requirement].join("\n");
+    const { runners, suggestion } = await chooseRunners(run, start, checks, mainFile(plan, requirement));
     const files = await run.snapshots.files(start);
     const copy = await run.copy("checks", suite.tree);
     const example = files.find((path) => runners.some((runner) => runner.testFile.test(path)) && declaredTests(copy.text(path)).length);
@@ -70,6 +70,7 @@ export const tester: Node<"tester"> = defineNode({
       "Files as they are before the change": namedFiles(run, copy, files, clues),
       "How an existing test begins": example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
       Requirement: requirement,
+      "Files under test": planned.filter((path) => !isTestPath(path) && !`${plan.interface.join()} ${requirement}`.includes(path)),
       Interface: plan.interface,
       Criteria: numberedCriteria(plan),
       Runner: runners.map((runner) => runner.guide),

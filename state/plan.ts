@@ -58,6 +58,21 @@ export function goalsAmong(plan: Plan, failing: string[]): string[] {
   return failing.filter((test) => goals.some((goal) => test.includes(goal) || goal.includes(test)));
 }
 
+const USUAL_FILES: [language: RegExp, file: string][] = [
+  [/javascript|typescript|node|express/i, "app.js"],
+  [/\b(Go|[Gg]olang)\b/, "main.go"],
+  [/\brust\b/i, "src/lib.rs"],
+  [/\bjava\b/i, "src/main/java/App.java"],
+  [/\bhtml\b/i, "index.html"],
+];
+
+/** The first source file that the plan or the requirement names, or else a usual one for their language. */
+export function mainFile(plan: Plan, requirement: string): string {
+  const clues = [...plan.task_list.flatMap((task) => task.files), ...plan.interface, requirement].join("\n");
+  const named = /[\w/-]+\.(py|m?js|go|rs|java)\b(?<![Nn]ode\.js)/.exec(clues)?.[0];
+  return named ?? USUAL_FILES.find(([language]) => language.test(clues))?.[1] ?? "app.py";
+}
+
 export function numberedCriteria(plan: Plan): string[] {
   return plan.criteria.map((text, index) => `C${index + 1} ${text.replace(/^C\d+[:.]? /, "")}`);
 }

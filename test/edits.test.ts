@@ -3,6 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { deliverChange } from "../services/workspace/delivery.ts";
+import { unnamedFile } from "../tools/reply-files.ts";
 import { applyEdit, rewrite } from "../services/workspace/edit.ts";
 import { fenced } from "../services/workspace/outline.ts";
 import { projectPath } from "../services/workspace/paths.ts";
@@ -13,7 +14,7 @@ import { readTree, scratch, writeFiles } from "./support/world.ts";
 
 const SEEDED = { seed: 20270103 };
 const edit = (file: string, from: string, to: string) => applyEdit(Buffer.from(file), from, to).toString();
-const line = fc.string({ unit: fc.constantFrom(..."ab $&{}\t中é\\`\"") });
+const line = fc.string({ unit: fc.constantFrom(..."ab $&{}\t中é\\`\"".split("")) });
 
 describe("an edit", () => {
   test("of absent text shows the nearest lines", () => {
@@ -105,4 +106,13 @@ test("apply, then undo, gives each tree exactly, and a conflict writes nothing",
     }),
     { ...SEEDED, numRuns: 25 },
   );
+});
+
+test("an unnamed block may finish a function that has only a docstring, and never replaces a finished one", () => {
+  const helper = "def one():\n    return 1\n\n";
+  const stub = `${helper}def two():\n    """Two."""\n`;
+  const take = (code, current) => unnamedFile(`\`\`\`python\n${code}\`\`\``, "a.py", current);
+  expect(take("    return 2\n", stub)).toBe(`${stub}    return 2\n`);
+  expect(take("def two():\n    return 2\n", stub)).toBe(`${helper}def two():\n    return 2\n`);
+  expect(take("    return 3\n", `${stub}    return 2\n`)).toBeUndefined();
 });

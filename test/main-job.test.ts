@@ -143,3 +143,10 @@ describe("the command", () => {
     expect(stderr + stdout).toMatch(/canned[^]*Iteration 1: FAIL[^]*PASS: /);
   });
 });
+
+test("with a bare plan in an empty folder, coder and tester are told one file, and need not name it", async () => {
+  const tester = ["```python\nfrom app import add\ndef test_add():\n    assert add(2, 3) == 5\n```"];
+  const w = await world({ ...HAPPY, coder: ["```python\ndef add(a, b):\n    return a + b\n```"], tester });
+  expect(await w.run()).toMatchObject({ status: "pass", files: ["app.py", "test_app.py"] });
+  expect(w.model.of("tester")[0].text).toContain("# Files under test\napp.py");
+});

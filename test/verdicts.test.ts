@@ -42,6 +42,7 @@ describe("a bad acceptance test is mended, at no iteration,", () => {
     ["does not parse", suite('test("c1", () => assert.equal(add(2, 3), 5);')],
     ["asserts nothing", suite('test("c1", () => add(2, 3));')],
     ["passes whatever the code does", suite('test("c1", () => assert.ok(add));')],
+    ["tests a copy of its own", file("add.test.js", 'const assert = require("node:assert");\nfunction add(a, b) { return a + b; }\nconst { test } = require("node:test");\ntest("c1", () => assert.equal(add(1, 1), 3));\n')],
     ["redefines the function", file("add.test.js", ADD_TEST.replace("const { add }", "var { add }") + "function add(a, b) { return a + b; }\n")],
   ])("if it %s", async (_, broken) => {
     const coder = [file("add.js", "function add(a, b) { return a + b; }\nmodule.exports = { add };\n")];

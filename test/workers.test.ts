@@ -27,7 +27,7 @@ test("three workers, one killed, and a database restart: each job has one result
   const released = new Promise((done) => (release = done));
   // Reviews hang until the faults are over, so that each fault meets jobs half done.
   const reviewer = () => released.then(HAPPY.reviewer);
-  const ids = [..."abcdefgh"];
+  const ids = "abcdefgh".split("");
   const jobs = ids.map((id) => JSON.stringify({ id, requirement: "add", dir: id })).join("\n");
   const w = await world({ ...HAPPY, coder: () => file("add.js", GOOD), reviewer }, { "jobs.jsonl": jobs });
   for (const id of ids) writeFiles(join(w.dir, id), { "add.js": BAD });

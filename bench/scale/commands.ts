@@ -34,7 +34,7 @@ async function overMcp({ dir, env }: Stage): Promise<string> {
   const client = new Client({ name: "bench", version: "1" });
   await client.connect(new StdioClientTransport({ command: process.execPath, args: [TERCET, "mcp"], cwd: dir, env }));
   const use = async (name: string, input: Record<string, unknown>): Promise<Record<string, unknown>> =>
-    JSON.parse(((await client.callTool({ name, arguments: input })).content as [{ text: string }])[0].text);
+    JSON.parse(((await client.callTool({ name, arguments: input })).content as { text: string }[])[0]?.text ?? "");
   return secondsFor(async () => {
     const { runId } = await use("start", { requirement: "add" });
     await use("status", { runId });

@@ -1,7 +1,6 @@
 import { type Check, type Evidence, type Failure, NO_CHANGE, NO_EVIDENCE, type TestResult, UNCHANGED_BEHAVIOUR } from "../../state/evidence.ts";
 import { goalsAmong, numberedCriteria, type Plan } from "../../state/plan.ts";
 import type { Run } from "../run.ts";
-import { definedNames } from "../workspace/outline.ts";
 import { isSourcePath, isTestPath } from "../workspace/paths.ts";
 import type { Job } from "./checker.ts";
 import { blindSpot, compareWithBaseline, type Comparison, failureOf } from "./compare.ts";
@@ -35,12 +34,12 @@ export interface FullResults {
 async function findSuiteFlaw(run: Run, trial: Trial, jobs: Job[], canMend: boolean): Promise<string | undefined> {
   const files = jobs.flatMap((job) => job.files ?? []);
   const copy = await run.copy("checks", trial.tree);
-  const names = trial.sources.flatMap(({ path }) => definedNames(copy.text(path)));
-  const flaw = files.map((path) => flawOf(path, copy.text(path), names)).find(Boolean);
+  const changed = Object.fromEntries(trial.sources.map(({ path }) => [path, copy.text(path)]));
+  const flaw = files.map((path) => flawOf(path, copy.text(path), changed)).find(Boolean);
   if (flaw || !files.length) return flaw;
 
   const results = await trial.results(trial.tree, jobs);
-  const sources = trial.sources.map(({ path }) => path);
+  const sources = Object.keys(changed);
   // An undefined name may be the coder's omission after all, so it goes back to the tester once but never drops a suite.
   const slip = [...results.values()].find((result) => ["syntax", canMend && "name"].includes(slipIn(result, files, sources) ?? ""));
   if (slip) return `${slip.id} fails by itself:\n${slip.message}`;

@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, extname } from "node:path";
 import type { TestResult } from "../../state/evidence.ts";
 import { definedNames } from "../workspace/outline.ts";
 
@@ -11,13 +11,15 @@ export function declaredTests(source: string): string[] {
   return Array.from(source.matchAll(DECLARATION), (match) => match[1] ?? match[2] ?? match[3] ?? match[4] ?? match[6] ?? "each");
 }
 
-/** What is plainly wrong with an acceptance file, without running it. `names` are those that the change defines. */
-export function flawOf(path: string, source: string, names: string[]): string | undefined {
+/** What is plainly wrong with an acceptance file, without running it. `changed` has the text of each source file. */
+export function flawOf(path: string, source: string, changed: Record<string, string> = {}): string | undefined {
   if (!declaredTests(source).length) return `${path} declares no test.`;
   if (!ASSERTION.test(source.replace(/^\s*(#(?!\[)|\/\/|import |from |(const|let|var) [^=]*= require\([^)]*\)[\w.]*;?$).*$/gm, ""))) return `${path} asserts nothing.`;
   const imports = source.match(/^\s*(from \S+ import|import|use) .*$|.*\brequire\(.*/gm)?.join("\n") ?? "";
   const imported = new Set(imports.match(/[\w$]+|\*/g));
-  const isShadowed = (name: string): boolean => imported.has(name) || (imported.has("*") && name !== "main");
+  const names = Object.values(changed).flatMap(definedNames);
+  const usesNone = !Object.keys(changed).some((file) => imported.has(basename(file, extname(file))) || mentions(source, file));
+  const isShadowed = (name: string): boolean => imported.has(name) || ((imported.has("*") || usesNone) && name !== "main");
   const redefined = definedNames(source).find((name) => names.includes(name) && isShadowed(name));
   return redefined && `${path} defines ${redefined} itself, so it does not test the real one.`;
 }
