@@ -13,7 +13,9 @@ const common = {
   target: "node20",
   outdir: "dist",
   alias: { "better-sqlite3": "libsql" },
-  banner: { js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);' },
+  banner: {
+    js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+  },
 };
 
 rmSync("dist", { recursive: true, force: true });
@@ -27,13 +29,22 @@ await Promise.all([
     external: ["libsql", "@vscode/ripgrep", "bullmq", "pg"],
   }),
   // Users' nodes must share LangGraph and zod with the library, so it leaves its dependencies outside.
-  build({ ...common, entryPoints: ["index.ts"], chunkNames: "lib-[name]-[hash]", external: Object.keys(dependencies) }),
+  build({
+    ...common,
+    entryPoints: ["index.ts"],
+    chunkNames: "lib-[name]-[hash]",
+    external: Object.keys(dependencies),
+  }),
 ]);
 
 // Helper programs are found beside the module that names them.
 for (const path of readdirSync("services", { recursive: true, encoding: "utf8" })) {
   if (/\.(mjs|py)$/.test(path)) copyFileSync(`services/${path}`, `dist/${basename(path)}`);
 }
-writeFileSync("dist/tercet.js", '#!/usr/bin/env node\nimport module from "node:module";\nmodule.enableCompileCache?.();\nawait import("./main.js");\n');
+writeFileSync(
+  "dist/tercet.js",
+  '#!/usr/bin/env node\nimport module from "node:module";\nmodule.enableCompileCache?.();\nawait import("./main.js");\n',
+);
 chmodSync("dist/tercet.js", 0o755);
-if (!process.argv.includes("--no-types")) execFileSync("npx", ["tsc", "--project", "tsconfig.types.json"], { stdio: "inherit" });
+if (!process.argv.includes("--no-types"))
+  execFileSync("npx", ["tsc", "--project", "tsconfig.types.json"], { stdio: "inherit" });

@@ -13,7 +13,11 @@ for (const [dir, ...command] of [
 ]) {
   const mock = await startModelServer({ ...REPLIES, "security reviewer": () => PASS });
   const env = { PATH: process.env.PATH, TERCET_HOME: process.env.TERCET_HOME, DEEPSEEK_BASE_URL: mock.url };
-  const { stdout } = await promisify(execFile)(process.execPath, [...command, "run", REQUIREMENT, "--dir", dir, "--json"], { env });
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    [...command, "run", REQUIREMENT, "--dir", dir, "--json"],
+    { env },
+  );
   mock.close();
   assert.equal(JSON.parse(stdout).status, "pass");
   assert.ok(existsSync(`${dir}/calc.mjs`));

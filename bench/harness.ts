@@ -1,4 +1,12 @@
-import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  appendFileSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -16,7 +24,10 @@ export type Files = Record<string, string>;
 
 export function readRows<Row>({ data }: Flags, name: string): Row[] {
   if (!data) throw new Error("Give the folder of data sets with --data.");
-  const lines = gunzipSync(readFileSync(join(data, `${name}.jsonl.gz`))).toString().trim().split("\n");
+  const lines = gunzipSync(readFileSync(join(data, `${name}.jsonl.gz`)))
+    .toString()
+    .trim()
+    .split("\n");
   return lines.map((line) => JSON.parse(line));
 }
 
@@ -39,7 +50,9 @@ export function share(hits: number, total: number): string {
   if (!total) return "0/0";
   const [p, z2] = [hits / total, 1.96 ** 2];
   const spread = 1.96 * Math.sqrt((p * (1 - p)) / total + z2 / (4 * total ** 2));
-  const [low, high] = [-spread, spread].map((offset) => Math.max(0, (100 * (p + z2 / (2 * total) + offset)) / (1 + z2 / total)).toFixed(0));
+  const [low, high] = [-spread, spread].map((offset) =>
+    Math.max(0, (100 * (p + z2 / (2 * total) + offset)) / (1 + z2 / total)).toFixed(0),
+  );
   return `${hits}/${total} = ${(100 * p).toFixed(1)}% (${low}–${high})`;
 }
 
@@ -57,10 +70,18 @@ export class Workbench {
 
   static async open(flags: Flags, name: string): Promise<Workbench> {
     const folder = resolve(flags.work ?? join(tmpdir(), `tercet-bench-${name}`));
-    return new Workbench(folder, await openHost({ ...process.env, TERCET_HOME: join(folder, "home") }), Number(flags.concurrency ?? 2));
+    return new Workbench(
+      folder,
+      await openHost({ ...process.env, TERCET_HOME: join(folder, "home") }),
+      Number(flags.concurrency ?? 2),
+    );
   }
 
-  async rows<Item extends { id: string }, Row>(name: string, items: Item[], measure: (item: Item) => Promise<Row>): Promise<Row[]> {
+  async rows<Item extends { id: string }, Row>(
+    name: string,
+    items: Item[],
+    measure: (item: Item) => Promise<Row>,
+  ): Promise<Row[]> {
     const path = join(this.folder, `${name}.jsonl`);
     const lines = existsSync(path) ? readFileSync(path, "utf8").trim().split("\n") : [];
     const done = new Map<string, Row>(lines.map((line) => JSON.parse(line)));
@@ -81,7 +102,8 @@ export class Workbench {
     if (!runId) throw new Error("The run did not start. Check the settings with: tercet doctor");
     const { events, snapshots } = await readHistory(this.host.store, runId);
     const change = changeOf(events);
-    const version = change && (await snapshots.changes(change.base, change.tree)).find((file) => file.path === path)?.after;
+    const version =
+      change && (await snapshots.changes(change.base, change.tree)).find((file) => file.path === path)?.after;
     return version && snapshots.text(version);
   }
 
@@ -90,7 +112,12 @@ export class Workbench {
     const folder = mkdtempSync(join(this.folder, "hidden-"));
     const copy = new Copy(new Snapshots(this.host.store.home, this.folder), folder);
     writeFiles(copy.dir, files);
-    const sandbox = new Sandbox(await chooseBackend(folder), { dir: "/project", installed: [], packages: folder, network: false });
+    const sandbox = new Sandbox(await chooseBackend(folder), {
+      dir: "/project",
+      installed: [],
+      packages: folder,
+      network: false,
+    });
     const { exitCode, output } = await sandbox.run({ copy, line, timeoutMs: 20_000 });
     rmSync(folder, { recursive: true });
     return exitCode === 0 && output.includes(FINISHED);

@@ -17,7 +17,17 @@ const PER_GROUP = 10;
 const MAX_PROMPT_CHARS = 330;
 const ITERATIONS = 2;
 
-type Problem = Record<"language" | "task_id" | "prompt" | "instruction" | "buggy_solution" | "test" | "example_test" | "entry_point", string>;
+type Problem = Record<
+  | "language"
+  | "task_id"
+  | "prompt"
+  | "instruction"
+  | "buggy_solution"
+  | "test"
+  | "example_test"
+  | "entry_point",
+  string
+>;
 
 interface Task {
   id: string;
@@ -42,20 +52,42 @@ function taskOf(problem: Problem, kind: "write" | "fix"): Task {
   const file = language === "python" ? "solution.py" : "solution.js";
   const exported = language === "python" ? "" : `module.exports = { ${name} };\n`;
   const id = `${problem.task_id}/${kind}`;
-  if (kind === "write") return { id, problem, file, start: {}, requirement: `${problem.instruction}\nPut it in ${file}.${exported && ` End the file with: ${exported}`}` };
+  if (kind === "write")
+    return {
+      id,
+      problem,
+      file,
+      start: {},
+      requirement: `${problem.instruction}\nPut it in ${file}.${exported && ` End the file with: ${exported}`}`,
+    };
   const requirement = `${name} in ${file} has a bug. Fix it, so that it does what its comment says.`;
-  return { id, problem, file, start: { [file]: problem.prompt + problem.buggy_solution + exported }, requirement };
+  return {
+    id,
+    problem,
+    file,
+    start: { [file]: problem.prompt + problem.buggy_solution + exported },
+    requirement,
+  };
 }
 
 /** Four groups, each with problems of its own, in an order that the seed fixes. Tuning uses the ones after those. */
 function chooseTasks(problems: Problem[], split: string | undefined): Task[] {
   const rank = (number: number): string => createHash("sha256").update(`${SEED}/${number}`).digest("hex");
-  const short = problems.filter(({ language, prompt }) => language === "python" && prompt.length <= MAX_PROMPT_CHARS);
-  const numbers = short.map(({ task_id }) => Number(task_id.split("/")[1])).sort((a, b) => rank(a).localeCompare(rank(b)));
-  return (split === "tune" ? numbers.slice(4 * PER_GROUP) : numbers.slice(0, 4 * PER_GROUP)).map((number, index) => {
-    const name = `${index % 2 ? "JavaScript" : "Python"}/${number}`;
-    return taskOf(problems.find((problem) => problem.task_id === name)!, index % 4 < 2 ? "write" : "fix");
-  });
+  const short = problems.filter(
+    ({ language, prompt }) => language === "python" && prompt.length <= MAX_PROMPT_CHARS,
+  );
+  const numbers = short
+    .map(({ task_id }) => Number(task_id.split("/")[1]))
+    .sort((a, b) => rank(a).localeCompare(rank(b)));
+  return (split === "tune" ? numbers.slice(4 * PER_GROUP) : numbers.slice(0, 4 * PER_GROUP)).map(
+    (number, index) => {
+      const name = `${index % 2 ? "JavaScript" : "Python"}/${number}`;
+      return taskOf(
+        problems.find((problem) => problem.task_id === name)!,
+        index % 4 < 2 ? "write" : "fix",
+      );
+    },
+  );
 }
 
 /** The same coder with all its tools, and nobody else. */
@@ -84,19 +116,41 @@ const coderAlone = new StateGraph({ state: State, input: Input })
   .addEdge("keep", END)
   .compile({ name: "alone" });
 
-function passes(bench: Workbench, { file, problem }: Task, source: string | undefined, tests: string): Promise<boolean> {
+function passes(
+  bench: Workbench,
+  { file, problem }: Task,
+  source: string | undefined,
+  tests: string,
+): Promise<boolean> {
   const hidden =
     problem.language === "python"
       ? `from solution import *\n${tests}\nprint("${FINISHED}")`
       : // These tests use console.assert, which exits 0 on failure.
         `console.assert = require("node:assert").ok;\nconst { ${problem.entry_point} } = require("./solution.js");\n${tests}\nconsole.log("${FINISHED}")`;
   const name = file.replace("solution", "hidden");
-  return source ? bench.succeeds({ [file]: source, [name]: hidden }, `${name.endsWith("py") ? "python3" : "node"} ${name}`) : Promise.resolve(false);
+  return source
+    ? bench.succeeds(
+        { [file]: source, [name]: hidden },
+        `${name.endsWith("py") ? "python3" : "node"} ${name}`,
+      )
+    : Promise.resolve(false);
 }
 
-async function attempt(bench: Workbench, graph: Graph, task: Task, candidates: number = 1): Promise<Outcome & { source?: string }> {
+async function attempt(
+  bench: Workbench,
+  graph: Graph,
+  task: Task,
+  candidates: number = 1,
+): Promise<Outcome & { source?: string }> {
   const startedAt = Date.now();
-  const request = { requirement: task.requirement, dir: bench.project(task.start), checkTimeout: 30, timeout: 900, maxIterations: ITERATIONS, candidates };
+  const request = {
+    requirement: task.requirement,
+    dir: bench.project(task.start),
+    checkTimeout: 30,
+    timeout: 900,
+    maxIterations: ITERATIONS,
+    candidates,
+  };
   const { runId, status, usage } = await runGraph(graph, request, { host: bench.host });
   const seconds = (Date.now() - startedAt) / 1000;
   const source = await bench.keptFile(runId, task.file);
@@ -106,10 +160,16 @@ async function attempt(bench: Workbench, graph: Graph, task: Task, candidates: n
 }
 
 /** Samples the lone coder until one passes the task's public examples, or `tokens` are spent. Then the first stands. */
-async function resample(bench: Workbench, task: Task, first: Outcome & { source?: string }, tokens: number): Promise<Outcome> {
+async function resample(
+  bench: Workbench,
+  task: Task,
+  first: Outcome & { source?: string },
+  tokens: number,
+): Promise<Outcome> {
   const total = { ...first };
-  for (let sample = first; !(await passes(bench, task, sample.source, task.problem.example_test)); ) {
-    if (total.input + total.output + first.input + first.output > tokens) return { ...total, solved: first.solved, claimed: false };
+  for (let sample = first; !(await passes(bench, task, sample.source, task.problem.example_test));) {
+    if (total.input + total.output + first.input + first.output > tokens)
+      return { ...total, solved: first.solved, claimed: false };
     sample = await attempt(bench, coderAlone, task, 2);
     for (const key of ["input", "output", "seconds"] as const) total[key] += sample[key];
     total.solved = sample.solved;
@@ -120,13 +180,21 @@ async function resample(bench: Workbench, task: Task, first: Outcome & { source?
 
 export default async function live(flags: Flags): Promise<void> {
   const bench = await Workbench.open(flags, "live");
-  const tasks = chooseTasks(readRows<Problem>(flags, "tasks_humanevalpack"), flags.split).slice(0, Number(flags.limit ?? 4 * PER_GROUP));
+  const tasks = chooseTasks(readRows<Problem>(flags, "tasks_humanevalpack"), flags.split).slice(
+    0,
+    Number(flags.limit ?? 4 * PER_GROUP),
+  );
   const rows = await bench.rows("live", tasks, async (task): Promise<Record<string, Outcome>> => {
     const team = await attempt(bench, code, task);
     if (flags.only === "code") return { "graphs/code.ts": team };
     const alone = await attempt(bench, coderAlone, task);
     const resampled = await resample(bench, task, alone, team.input + team.output);
-    return { "Coder alone": alone, "Coder resampled": resampled, "graphs/basic.ts": await attempt(bench, basic, task), "graphs/code.ts": team };
+    return {
+      "Coder alone": alone,
+      "Coder resampled": resampled,
+      "graphs/basic.ts": await attempt(bench, basic, task),
+      "graphs/code.ts": team,
+    };
   });
 
   const lines = Object.keys(rows[0] ?? {}).map((arm) => {
@@ -139,7 +207,20 @@ export default async function live(flags: Flags): Promise<void> {
     };
     const falsePass = share(claimed.filter((one) => !one.solved).length, claimed.length);
     const falseFail = share(solved.filter((one) => !one.claimed).length, solved.length);
-    return [arm, share(solved.length, all.length), falsePass, falseFail, mean("input"), mean("output"), mean("seconds")];
+    return [
+      arm,
+      share(solved.length, all.length),
+      falsePass,
+      falseFail,
+      mean("input"),
+      mean("output"),
+      mean("seconds"),
+    ];
   });
-  console.log(markdownTable([["Arm", "Solved", "False PASS", "False FAIL", "Tokens in", "Tokens out", "Seconds"], ...lines]));
+  console.log(
+    markdownTable([
+      ["Arm", "Solved", "False PASS", "False FAIL", "Tokens in", "Tokens out", "Seconds"],
+      ...lines,
+    ]),
+  );
 }

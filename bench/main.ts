@@ -18,6 +18,8 @@ const { values, positionals } = parseArgs({
 const benchmark = BENCHMARKS[positionals[0] ?? ""];
 if (benchmark) await (await benchmark()).default(values);
 else {
-  console.error(`Usage: npm run bench -- ${Object.keys(BENCHMARKS).join("|")} [flags]. See docs/benchmarks.md.`);
+  console.error(
+    `Usage: npm run bench -- ${Object.keys(BENCHMARKS).join("|")} [flags]. See docs/benchmarks.md.`,
+  );
   process.exitCode = 2;
 }

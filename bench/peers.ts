@@ -25,17 +25,24 @@ const OWN_TASKS: Record<string, Task> = {
     requirement: "median in stats.js is wrong for lists of even length; make the failing test pass",
     start: {
       "package.json": '{ "type": "module", "scripts": { "test": "node --test" } }\n',
-      "stats.js": "export function median(values) {\n  const sorted = values.toSorted((a, b) => a - b);\n  const middle = sorted.length >> 1;\n  return sorted[middle];\n}\n",
+      "stats.js":
+        "export function median(values) {\n  const sorted = values.toSorted((a, b) => a - b);\n  const middle = sorted.length >> 1;\n  return sorted[middle];\n}\n",
       "stats.test.js":
         'import assert from "node:assert";\nimport { test } from "node:test";\nimport { median } from "./stats.js";\n\n' +
         'test("odd", () => assert.equal(median([3, 1, 2]), 2));\ntest("even", () => assert.equal(median([4, 1, 2, 3]), 2.5));\n',
     },
-    edit: { path: "stats.js", old_text: "return sorted[middle];", new_text: "return sorted.length % 2 ? sorted[middle] : (sorted[middle - 1] + sorted[middle]) / 2;" },
+    edit: {
+      path: "stats.js",
+      old_text: "return sorted[middle];",
+      new_text: "return sorted.length % 2 ? sorted[middle] : (sorted[middle - 1] + sorted[middle]) / 2;",
+    },
   },
 };
 
 const isTest = (path: string): boolean => /(^|\/)test_|\.test\./.test(path);
-const asText = (files: [string, string][]): Reply => ({ text: files.map(([path, content]) => `${path}\n\`\`\`\n${content}\`\`\``).join("\n") });
+const asText = (files: [string, string][]): Reply => ({
+  text: files.map(([path, content]) => `${path}\n\`\`\`\n${content}\`\`\``).join("\n"),
+});
 
 /** Each side plays the shortest ordinary path that its own prompt asks for. */
 function tercetReply({ solution = {}, edit }: Task, request: Request): Reply {
@@ -43,18 +50,34 @@ function tercetReply({ solution = {}, edit }: Task, request: Request): Reply {
   const sources = files.filter(([path]) => !isTest(path));
   if (request.role === "tester") return asText(files.filter(([path]) => isTest(path)));
   if (request.role === "reviewer") return { text: '{"verdict":"PASS","findings":[]}' };
-  if (request.role === "coder") return edit ? { text: "DONE", calls: [["edit_file", edit]] } : asText(sources);
-  const task = { id: 1, task: edit ? "Correct the faulty expression" : "Write the program", priority: "high", files: edit ? [edit.path] : sources.map(([path]) => path) };
+  if (request.role === "coder")
+    return edit ? { text: "DONE", calls: [["edit_file", edit]] } : asText(sources);
+  const task = {
+    id: 1,
+    task: edit ? "Correct the faulty expression" : "Write the program",
+    priority: "high",
+    files: edit ? [edit.path] : sources.map(([path]) => path),
+  };
   const plan = edit
     ? { criteria: ["The failing test passes"], goal_tests: request.text.match(/^\S+::.*/gm) }
-    : { criteria: ["Each operation gives the right result", "Bad input is reported as an error"], interface: sources.map(([path, text]) => `${path}: ${text.match(/(?<=^def )[^:]+/gm)?.join(", ")}`) };
+    : {
+        criteria: ["Each operation gives the right result", "Bad input is reported as an error"],
+        interface: sources.map(([path, text]) => `${path}: ${text.match(/(?<=^def )[^:]+/gm)?.join(", ")}`),
+      };
   return { text: JSON.stringify({ task_list: [task], ...plan }) };
 }
 
 function piReplies({ solution = {}, edit, start }: Task): Reply[] {
-  const test: Reply = { calls: [["bash", { command: start["package.json"] ? "node --test" : "python3 -m unittest" }]] };
+  const test: Reply = {
+    calls: [["bash", { command: start["package.json"] ? "node --test" : "python3 -m unittest" }]],
+  };
   const change: Reply[] = edit
-    ? [{ calls: [["read", { path: edit.path }]] }, { calls: [["edit", { path: edit.path, edits: [{ oldText: edit.old_text, newText: edit.new_text }] }]] }]
+    ? [
+        { calls: [["read", { path: edit.path }]] },
+        {
+          calls: [["edit", { path: edit.path, edits: [{ oldText: edit.old_text, newText: edit.new_text }] }]],
+        },
+      ]
     : [{ calls: Object.entries(solution).map(([path, content]) => ["write", { path, content }]) }];
   return [...change, test, { text: "Done. The tests pass." }];
 }
@@ -63,18 +86,37 @@ async function measure(task: Task, pi: string | undefined): Promise<Record<strin
   const folder = mkdtempSync(join(tmpdir(), "tercet-peers-"));
   const [home, dir] = [writeFiles(join(folder, "home"), {}), writeFiles(join(folder, "project"), task.start)];
   if (task.edit) spawnSync("git", ["init", "--quiet"], { cwd: dir });
-  const mock = await startModelServer((request, index) => (pi ? (piReplies(task)[index] ?? {}) : tercetReply(task, request)));
+  const mock = await startModelServer((request, index) =>
+    pi ? (piReplies(task)[index] ?? {}) : tercetReply(task, request),
+  );
   const provider = { baseUrl: mock.url, api: "openai-completions", apiKey: "x", models: [{ id: "mock" }] };
   writeFiles(home, { ".pi/agent/models.json": JSON.stringify({ providers: { mock: provider } }) });
-  const env = { HOME: home, PI_OFFLINE: "1", PI_SKIP_VERSION_CHECK: "1", PI_TELEMETRY: "0", OPENAI_BASE_URL: mock.url, OPENAI_MODEL: "mock" };
+  const env = {
+    HOME: home,
+    PI_OFFLINE: "1",
+    PI_SKIP_VERSION_CHECK: "1",
+    PI_TELEMETRY: "0",
+    OPENAI_BASE_URL: mock.url,
+    OPENAI_MODEL: "mock",
+  };
 
   const args = pi ? [pi, "--model", "mock/mock", "-p", task.requirement] : [TERCET, "run", task.requirement];
-  const { startedAt, seconds, ownCpu, cpu, megabytes } = await timed([process.execPath, ...args], { cwd: dir, env });
+  const { startedAt, seconds, ownCpu, cpu, megabytes } = await timed([process.execPath, ...args], {
+    cwd: dir,
+    env,
+  });
   mock.close();
   rmSync(folder, { recursive: true });
 
-  const input = mock.requests.reduce((sum, { body }) => sum + countTokens(JSON.stringify(body.messages) + JSON.stringify(body.tools ?? "")), 0);
-  const output = mock.requests.reduce((sum, { reply }) => sum + countTokens((reply?.text ?? "") + (reply?.calls ? JSON.stringify(reply.calls) : "")), 0);
+  const input = mock.requests.reduce(
+    (sum, { body }) => sum + countTokens(JSON.stringify(body.messages) + JSON.stringify(body.tools ?? "")),
+    0,
+  );
+  const output = mock.requests.reduce(
+    (sum, { reply }) =>
+      sum + countTokens((reply?.text ?? "") + (reply?.calls ? JSON.stringify(reply.calls) : "")),
+    0,
+  );
   return {
     "Input tokens": input,
     "Output tokens": output,
@@ -90,7 +132,10 @@ async function measure(task: Task, pi: string | undefined): Promise<Record<strin
 }
 
 export default async function peers(flags: Flags): Promise<void> {
-  const tasks: Record<string, Task> = { ...(flags.tasks && JSON.parse(readFileSync(flags.tasks, "utf8"))), ...OWN_TASKS };
+  const tasks: Record<string, Task> = {
+    ...(flags.tasks && JSON.parse(readFileSync(flags.tasks, "utf8"))),
+    ...OWN_TASKS,
+  };
   const columns: Record<string, string>[] = [];
   for (const task of Object.values(tasks)) {
     const [ours, theirs]: Record<string, number>[][] = [[], []];
@@ -99,12 +144,23 @@ export default async function peers(flags: Flags): Promise<void> {
       if (flags.pi) theirs?.push(await measure(task, flags.pi));
     }
     const cell = (name: string): string => {
-      const [a = NaN, b = NaN] = [ours, theirs].map((rounds = []) => median(rounds.map((round) => round[name] ?? NaN)));
-      const shown = (value: number): string => (value > 50 || Number.isInteger(value) ? value.toFixed(0) : value.toFixed(2));
+      const [a = NaN, b = NaN] = [ours, theirs].map((rounds = []) =>
+        median(rounds.map((round) => round[name] ?? NaN)),
+      );
+      const shown = (value: number): string =>
+        value > 50 || Number.isInteger(value) ? value.toFixed(0) : value.toFixed(2);
       return flags.pi ? `${shown(a)} / ${shown(b)} = ${(a / b).toFixed(2)}×` : shown(a);
     };
     columns.push(Object.fromEntries(Object.keys(ours?.[0] ?? {}).map((name) => [name, cell(name)])));
   }
-  const rows = Object.keys(columns[0] ?? {}).map((name) => [name, ...columns.map((column) => column[name] ?? "")]);
-  console.log(markdownTable([[`Tercet${flags.pi ? " / pi" : ""}, Node ${process.versions.node}`, ...Object.keys(tasks)], ...rows]));
+  const rows = Object.keys(columns[0] ?? {}).map((name) => [
+    name,
+    ...columns.map((column) => column[name] ?? ""),
+  ]);
+  console.log(
+    markdownTable([
+      [`Tercet${flags.pi ? " / pi" : ""}, Node ${process.versions.node}`, ...Object.keys(tasks)],
+      ...rows,
+    ]),
+  );
 }

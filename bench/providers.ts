@@ -12,10 +12,22 @@ export default async function providers(flags: Flags): Promise<void> {
   const lines = [["Recording", "Labels", "Read as"]];
   for (const { id, status, framing, body, has } of readRows<Recording>(flags, "http_responses")) {
     const headers = { "content-type": framing.startsWith("sse") ? "text/event-stream" : "application/json" };
-    const mock = await startModelServer(() => ({ raw: (response) => response.writeHead(status ?? 200, headers).end(body) }));
-    const settings = readModelSettings([{ source: "the benchmark", values: { OPENAI_BASE_URL: mock.url, OPENAI_MODEL: "mock", TERCET_RETRIES: "0" } }]);
-    const read = await complete(settings, { role: settings.defaults, messages: [{ role: "user", text: "-" }], tools: [] }, { silenceSeconds: 5 }).then(
-      ({ reply, tokens }) => `${reply.finish}: ${reply.text.length} characters, ${reply.toolCalls.length} tool calls, ${tokens.outputTokens} tokens`,
+    const mock = await startModelServer(() => ({
+      raw: (response) => response.writeHead(status ?? 200, headers).end(body),
+    }));
+    const settings = readModelSettings([
+      {
+        source: "the benchmark",
+        values: { OPENAI_BASE_URL: mock.url, OPENAI_MODEL: "mock", TERCET_RETRIES: "0" },
+      },
+    ]);
+    const read = await complete(
+      settings,
+      { role: settings.defaults, messages: [{ role: "user", text: "-" }], tools: [] },
+      { silenceSeconds: 5 },
+    ).then(
+      ({ reply, tokens }) =>
+        `${reply.finish}: ${reply.text.length} characters, ${reply.toolCalls.length} tool calls, ${tokens.outputTokens} tokens`,
       (error: unknown) => `error ${asTercetError(error).code}`,
     );
     mock.close();

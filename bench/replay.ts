@@ -23,7 +23,9 @@ class Replay {
     private readonly bench: Workbench,
     private readonly flags: Flags,
   ) {
-    this.problems = new Map(readRows<Problem>(flags, "tasks_humaneval").map((problem) => [problem.task_id, problem]));
+    this.problems = new Map(
+      readRows<Problem>(flags, "tasks_humaneval").map((problem) => [problem.task_id, problem]),
+    );
     this.solutions = readRows<Solution>(flags, "solutions_gpt35");
   }
 
@@ -38,11 +40,24 @@ class Replay {
   }
 
   /** No review was recorded, so the reviewer says PASS to everything, and a tester that is asked again repeats itself. */
-  private async play(task: string, codes: string[], tests: string): Promise<{ passed: boolean; kept?: string }> {
+  private async play(
+    task: string,
+    codes: string[],
+    tests: string,
+  ): Promise<{ passed: boolean; kept?: string }> {
     const tester = file("test_solution.py", `from solution import *\n${tests}\n`);
     const script: Script = { planner: [plan()], tester: [tester, tester], reviewer: [PASS, PASS] };
-    codes.forEach((code, index) => (script[codes.length > 1 ? `coder:${index + 1}` : "coder"] = [file("solution.py", `${code}\n`)]));
-    const request = { requirement: this.problems.get(task)!.prompt, dir: this.bench.project({}), candidates: codes.length, maxIterations: 1, checkTimeout: 5 };
+    codes.forEach(
+      (code, index) =>
+        (script[codes.length > 1 ? `coder:${index + 1}` : "coder"] = [file("solution.py", `${code}\n`)]),
+    );
+    const request = {
+      requirement: this.problems.get(task)!.prompt,
+      dir: this.bench.project({}),
+      candidates: codes.length,
+      maxIterations: 1,
+      checkTimeout: 5,
+    };
     const { runId, status, message } = await runGraph(graph, request, { host: this.bench.host, script });
     if (!["pass", "fail", "unverified"].includes(status)) throw new Error(`${task}: ${message}`);
     return { passed: status === "pass", kept: await this.bench.keptFile(runId, "solution.py") };
@@ -53,8 +68,14 @@ class Replay {
     const items = this.limited(suites.map((suite) => ({ ...suite, id: suite.task_id })));
     const rows = await this.bench.rows("candidates", items, async ({ id, tests }) => {
       const samples = this.solutions.filter(({ task_id }) => task_id === id);
-      const suite = tests.map((test, index) => `def test_${index}():\n${test.replace(/^/gm, "    ")}`).join("\n");
-      const { passed, kept } = await this.play(id, samples.map(({ code }) => code), suite);
+      const suite = tests
+        .map((test, index) => `def test_${index}():\n${test.replace(/^/gm, "    ")}`)
+        .join("\n");
+      const { passed, kept } = await this.play(
+        id,
+        samples.map(({ code }) => code),
+        suite,
+      );
       return { first: samples[0]?.passed, passed, solved: await this.solves(id, kept) };
     });
     const [passed, solved] = [rows.filter((row) => row.passed), rows.filter((row) => row.solved)];
@@ -68,27 +89,46 @@ class Replay {
 
   /** Each module meets a recorded wrong solution of its task, or else a function that returns nothing. */
   async hollowModules(): Promise<Line[]> {
-    const modules = readRows<TestModule>(this.flags, "test_modules_gpt35").filter(({ shape }) => HOLLOW_SHAPES.includes(shape));
-    const items = this.limited(modules.map((module) => ({ ...module, id: `${module.task_id}/${module.sample}` })));
+    const modules = readRows<TestModule>(this.flags, "test_modules_gpt35").filter(({ shape }) =>
+      HOLLOW_SHAPES.includes(shape),
+    );
+    const items = this.limited(
+      modules.map((module) => ({ ...module, id: `${module.task_id}/${module.sample}` })),
+    );
     const rows = await this.bench.rows("modules", items, async ({ task_id: task, source, shape }) => {
       const { prompt, entry_point } = this.problems.get(task)!;
-      const wrong = this.solutions.find(({ task_id, passed, code }) => task_id === task && !passed && code.includes(`def ${entry_point}`));
+      const wrong = this.solutions.find(
+        ({ task_id, passed, code }) => task_id === task && !passed && code.includes(`def ${entry_point}`),
+      );
       return { shape, passed: (await this.play(task, [wrong?.code ?? prompt], source)).passed };
     });
     return HOLLOW_SHAPES.map((shape) => {
       const own = rows.filter((row) => row.shape === shape);
-      return [`PASS on wrong code, tests "${shape}"`, `${own.filter((row) => row.passed).length}/${own.length}`];
+      return [
+        `PASS on wrong code, tests "${shape}"`,
+        `${own.filter((row) => row.passed).length}/${own.length}`,
+      ];
     });
   }
 
   /** The task's prompt is the file so far. Code equal to the recorded extraction keeps its label; any other is run. */
   async extraction(): Promise<Line[]> {
-    const items = this.limited(readRows<RawReply>(this.flags, "replies_humaneval").map((row, index) => ({ ...row, id: String(index) })));
+    const items = this.limited(
+      readRows<RawReply>(this.flags, "replies_humaneval").map((row, index) => ({
+        ...row,
+        id: String(index),
+      })),
+    );
     const rows = await this.bench.rows("extraction", items, async ({ task_id, reply, extracted, passed }) => {
       const ours = unnamedFile(reply, "solution.py", this.problems.get(task_id)!.prompt);
       return ours?.trim() === extracted.trim() ? passed : this.solves(task_id, ours);
     });
-    return [["Passing solutions extracted: ours / recorded", `${rows.filter(Boolean).length} / ${items.filter((item) => item.passed).length}, of ${items.length} replies`]];
+    return [
+      [
+        "Passing solutions extracted: ours / recorded",
+        `${rows.filter(Boolean).length} / ${items.filter((item) => item.passed).length}, of ${items.length} replies`,
+      ],
+    ];
   }
 }
 

@@ -3,7 +3,20 @@ import type { Flags } from "./main.ts";
 import { commands, interfaces, startUp } from "./scale/commands.ts";
 import { batch, csv, file, loop, repository, store, stream, tasks, tests } from "./scale/sizes.ts";
 
-const CASES = { startUp, interfaces, commands, repository, file, stream, tests, store, csv, loop, tasks, batch };
+const CASES = {
+  startUp,
+  interfaces,
+  commands,
+  repository,
+  file,
+  stream,
+  tests,
+  store,
+  csv,
+  loop,
+  tasks,
+  batch,
+};
 
 /** Each case runs the built command as a user would, against a mock with no latency. `--only a,b` picks cases. */
 export default async function scale({ only }: Flags): Promise<void> {

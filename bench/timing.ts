@@ -29,10 +29,30 @@ export interface Timing {
 }
 
 /** Runs a command that must end with `expected`, with no settings but those given. */
-export async function timed(command: string[], options: { cwd: string; env: Record<string, string> }, expected: number = 0): Promise<Timing> {
-  const env = { PATH: process.env.PATH, HOME: process.env.HOME, PYENV_ROOT: `${process.env.HOME}/.pyenv`, ...options.env };
-  const { exitCode, stdout, stderr } = await runProcess("python3", ["-c", MEASURE, ...command], { cwd: options.cwd, env });
-  if (exitCode !== expected) throw new Error(`${command.join(" ")} ended with ${exitCode}:\n${stderr.toString().slice(-2000)}${stdout.toString().slice(-2000)}`);
-  const [startedAt = NaN, seconds = NaN, ownCpu = NaN, cpu = NaN, megabytes = NaN] = stderr.toString().trim().split(/\s+/).slice(-5).map(Number);
+export async function timed(
+  command: string[],
+  options: { cwd: string; env: Record<string, string> },
+  expected: number = 0,
+): Promise<Timing> {
+  const env = {
+    PATH: process.env.PATH,
+    HOME: process.env.HOME,
+    PYENV_ROOT: `${process.env.HOME}/.pyenv`,
+    ...options.env,
+  };
+  const { exitCode, stdout, stderr } = await runProcess("python3", ["-c", MEASURE, ...command], {
+    cwd: options.cwd,
+    env,
+  });
+  if (exitCode !== expected)
+    throw new Error(
+      `${command.join(" ")} ended with ${exitCode}:\n${stderr.toString().slice(-2000)}${stdout.toString().slice(-2000)}`,
+    );
+  const [startedAt = NaN, seconds = NaN, ownCpu = NaN, cpu = NaN, megabytes = NaN] = stderr
+    .toString()
+    .trim()
+    .split(/\s+/)
+    .slice(-5)
+    .map(Number);
   return { startedAt, seconds, ownCpu, cpu, megabytes, stdout: stdout.toString() };
 }

@@ -60,11 +60,17 @@ export const REPLIES: Script = {
   ],
   coder: [
     file("calc.mjs", calculator("(a, b) => a / b")),
-    file("calc.mjs", calculator('(a, b) => {\n    if (b === 0) throw new Error("除数不能为零");\n    return a / b;\n  }')),
+    file(
+      "calc.mjs",
+      calculator('(a, b) => {\n    if (b === 0) throw new Error("除数不能为零");\n    return a / b;\n  }'),
+    ),
   ],
   tester: [file("calc.test.mjs", tests)],
   reviewer: [
-    JSON.stringify({ verdict: "FAIL", findings: [{ message: "calc.mjs：除以零时输出 Infinity，应报错并以 1 退出。" }] }),
+    JSON.stringify({
+      verdict: "FAIL",
+      findings: [{ message: "calc.mjs：除以零时输出 Infinity，应报错并以 1 退出。" }],
+    }),
     JSON.stringify({ verdict: "PASS", findings: [] }),
   ],
 };

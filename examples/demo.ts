@@ -9,5 +9,7 @@ bug on purpose, and they are in examples/demo-replies.ts. The graph, the sandbox
 ${REQUIREMENT}
 `);
 const host = await openHost();
-await drive(graph, host, false, (options) => runGraph(graph, { requirement: REQUIREMENT }, { ...options, script: REPLIES }));
+await drive(graph, host, false, (options) =>
+  runGraph(graph, { requirement: REQUIREMENT }, { ...options, script: REPLIES }),
+);
 await host.store.db.close();

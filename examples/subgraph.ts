@@ -9,7 +9,10 @@ const announcer = defineNode({
   reads: ["requirement"],
   fields: { headline: z.string() },
   async run({ requirement }, context) {
-    const { headline } = await askJson(context, z.object({ headline: z.string() }), { system, user: requirement });
+    const { headline } = await askJson(context, z.object({ headline: z.string() }), {
+      system,
+      user: requirement,
+    });
     await context.note(headline);
     return { headline };
   },

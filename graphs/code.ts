@@ -11,7 +11,14 @@ import { reviewer } from "../nodes/reviewer.ts";
 import { tester } from "../nodes/tester.ts";
 import { verifier } from "../nodes/verifier.ts";
 import { Input, State } from "../state/graph-state.ts";
-import { afterApproval, afterMerge, afterTester, afterVerdict, RECURSION_LIMIT, startWork } from "./routes.ts";
+import {
+  afterApproval,
+  afterMerge,
+  afterTester,
+  afterVerdict,
+  RECURSION_LIMIT,
+  startWork,
+} from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 const ROLES = { planner, coder, reviewer };

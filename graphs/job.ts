@@ -20,7 +20,11 @@ export interface Job {
 }
 
 /** After a 429 every job waits, and half as many calls go out at once. Each success lets one more through. */
-export function createGates({ concurrency = 4, modelCalls = 2 * concurrency, sandboxRuns = availableParallelism() }: Concurrency): Gates {
+export function createGates({
+  concurrency = 4,
+  modelCalls = 2 * concurrency,
+  sandboxRuns = availableParallelism(),
+}: Concurrency): Gates {
   const calls = pLimit(modelCalls);
   let quietUntil = 0;
   const paced = async <T>(attempt: () => Promise<T>): Promise<T> => {
@@ -37,17 +41,33 @@ export function createGates({ concurrency = 4, modelCalls = 2 * concurrency, san
       throw error;
     }
   };
-  return { model: (attempt) => calls(paced, attempt) as ReturnType<typeof attempt>, sandbox: pLimit(sandboxRuns) };
+  return {
+    model: (attempt) => calls(paced, attempt) as ReturnType<typeof attempt>,
+    sandbox: pLimit(sandboxRuns),
+  };
 }
 
-export async function checkBatchCost({ store }: Host, { batch, maxCost }: Pick<Job, "batch" | "maxCost">): Promise<void> {
+export async function checkBatchCost(
+  { store }: Host,
+  { batch, maxCost }: Pick<Job, "batch" | "maxCost">,
+): Promise<void> {
   if (maxCost && (await store.spendInBatch(batch, 0)) >= maxCost) {
-    throw new TercetError("budget", `The batch's limit of $${maxCost} is reached`, "Run the batch again with a higher --max-cost.");
+    throw new TercetError(
+      "budget",
+      `The batch's limit of $${maxCost} is reached`,
+      "Run the batch again with a higher --max-cost.",
+    );
   }
 }
 
 /** Takes a job as far as it will go, in this process. */
-export async function driveJob(host: Host, job: Job, gates: Gates, signal?: AbortSignal, script?: Graph): Promise<RunResult> {
+export async function driveJob(
+  host: Host,
+  job: Job,
+  gates: Gates,
+  signal?: AbortSignal,
+  script?: Graph,
+): Promise<RunResult> {
   const graph = await graphNamed((await host.store.get(job.runId)).spec.graph, script);
   return resumeGraph(graph, job.runId, {
     host,

@@ -16,13 +16,18 @@ function isLarge({ task_list: tasks }: Plan): boolean {
 
 function toCoders(state: State): (string | Send)[] {
   if (state.coders === 1) return ["coder"];
-  return Array.from({ length: state.coders }, (_, index) => new Send("coder", { ...state, lane: String(index + 1) }));
+  return Array.from(
+    { length: state.coders },
+    (_, index) => new Send("coder", { ...state, lane: String(index + 1) }),
+  );
 }
 
 /** The tasks that are ready, side by side; a task that clashed, alone. */
 function toBuilders(state: State): Send[] {
   const { done, clashed } = state.progress;
-  const ids = clashed.length ? clashed.slice(0, 1) : readyTasks(state.plan.task_list, done).map((task) => task.id);
+  const ids = clashed.length
+    ? clashed.slice(0, 1)
+    : readyTasks(state.plan.task_list, done).map((task) => task.id);
   return ids.map((lane) => new Send("builder", { ...state, lane }));
 }
 

@@ -1,4 +1,9 @@
-import { type BaseCheckpointSaver, Command, type LangGraphRunnableConfig, type StateSnapshot } from "@langchain/langgraph";
+import {
+  type BaseCheckpointSaver,
+  Command,
+  type LangGraphRunnableConfig,
+  type StateSnapshot,
+} from "@langchain/langgraph";
 import { loadEnvironment } from "../services/environment.ts";
 import { checkedSettings, createRun, type Host, openRun } from "../services/open-run.ts";
 import type { Run, RunHooks } from "../services/run.ts";
@@ -36,12 +41,22 @@ export async function openHost(env?: NodeJS.ProcessEnv, cwd?: string): Promise<H
 async function advance(compiled: Graph, run: Run, answer: string | undefined): Promise<RunResult> {
   const graph = compiled.withConfig({});
   graph.checkpointer = await run.store.db.checkpointer();
-  const config = { configurable: { thread_id: run.id, tercetRun: run }, recursionLimit: RECURSION_LIMIT, durability: "sync" as const };
-  const questionOf = ({ tasks }: StateSnapshot): unknown => tasks.flatMap((task) => task.interrupts)[0]?.value;
+  const config = {
+    configurable: { thread_id: run.id, tercetRun: run },
+    recursionLimit: RECURSION_LIMIT,
+    durability: "sync" as const,
+  };
+  const questionOf = ({ tasks }: StateSnapshot): unknown =>
+    tasks.flatMap((task) => task.interrupts)[0]?.value;
 
   const before = await graph.getState(config);
-  if (answer !== undefined && !questionOf(before)) throw new TercetError("usage", "This run is not waiting for an answer", "Resume it without --answer.");
-  const input = answer ? new Command({ resume: answer }) : before.createdAt ? null : { requirement: run.spec.requirement };
+  if (answer !== undefined && !questionOf(before))
+    throw new TercetError("usage", "This run is not waiting for an answer", "Resume it without --answer.");
+  const input = answer
+    ? new Command({ resume: answer })
+    : before.createdAt
+      ? null
+      : { requirement: run.spec.requirement };
   if (answer) await run.record({ type: "answer", text: answer });
   await graph.invoke(input, config);
 
@@ -52,10 +67,16 @@ async function advance(compiled: Graph, run: Run, answer: string | undefined): P
     return run.finish("paused", `${text} Answer with: tercet resume ${run.id} --answer TEXT`);
   }
   const { outcome } = after.values as Partial<State>;
-  return run.finish(outcome?.status ?? "unverified", outcome?.message ?? "The graph ended without a verdict.");
+  return run.finish(
+    outcome?.status ?? "unverified",
+    outcome?.message ?? "The graph ended without a verdict.",
+  );
 }
 
-async function withHost(given: Host | undefined, action: (host: Host) => Promise<RunResult>): Promise<RunResult> {
+async function withHost(
+  given: Host | undefined,
+  action: (host: Host) => Promise<RunResult>,
+): Promise<RunResult> {
   let own: Host | undefined;
   try {
     return await action(given ?? (own = await openHost()));
@@ -68,7 +89,11 @@ async function withHost(given: Host | undefined, action: (host: Host) => Promise
 }
 
 /** Takes a stored run as far as it will go, from its last checkpoint. A run that has ended just gives its result. */
-export async function resumeGraph(graph: Graph, runId: string, options: DriveOptions = {}): Promise<RunResult> {
+export async function resumeGraph(
+  graph: Graph,
+  runId: string,
+  options: DriveOptions = {},
+): Promise<RunResult> {
   const { host: given, answer, limits, ...hooks } = options;
   const result = await withHost(given, async (host) => {
     const stored = await host.store.get(runId);
@@ -95,7 +120,11 @@ export function runGraph(graph: Graph, request: RunRequest, options: DriveOption
 }
 
 /** `runGraph` as a stream of the run's events. The last one has the type "end" and holds the result. */
-export async function* streamGraph(graph: Graph, request: RunRequest, options: DriveOptions = {}): AsyncGenerator<RunEvent> {
+export async function* streamGraph(
+  graph: Graph,
+  request: RunRequest,
+  options: DriveOptions = {},
+): AsyncGenerator<RunEvent> {
   const { PassThrough } = await import("node:stream");
   const events = new PassThrough({ objectMode: true });
   const stop = new AbortController();

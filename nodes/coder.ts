@@ -20,7 +20,18 @@ const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic
 Give a new or short file in your reply: ${FILE_FORMAT}. Change a long one with edit_file, and end a message with DONE if its edits finish the work.
 Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why.`;
 
-const READS = ["requirement", "plan", "start", "outline", "baseline", "suite", "feedback", "iteration", "stall", "lane"] as const;
+const READS = [
+  "requirement",
+  "plan",
+  "start",
+  "outline",
+  "baseline",
+  "suite",
+  "feedback",
+  "iteration",
+  "stall",
+  "lane",
+] as const;
 
 export interface Craft {
   system: string;
@@ -29,7 +40,13 @@ export interface Craft {
   onlyFile?: (spec: RunSpec) => string;
 }
 
-async function work(state: Pick<State, (typeof READS)[number]>, context: Context, craft: Craft, from: string, tasks: Task[]): Promise<Draft> {
+async function work(
+  state: Pick<State, (typeof READS)[number]>,
+  context: Context,
+  craft: Craft,
+  from: string,
+  tasks: Task[],
+): Promise<Draft> {
   const { requirement, plan, start, outline, baseline, suite, feedback, iteration, stall, lane } = state;
   const { run } = context;
   const tree = await run.snapshots.graft(from, suite.tree, suite.files);
@@ -37,18 +54,26 @@ async function work(state: Pick<State, (typeof READS)[number]>, context: Context
   const desk: Desk = {
     run,
     copy,
-    forbids: (path) => (suite.files.includes(path) ? "The acceptance tests are not yours to change. If one is wrong, say why." : undefined),
+    forbids: (path) =>
+      suite.files.includes(path)
+        ? "The acceptance tests are not yours to change. If one is wrong, say why."
+        : undefined,
   };
 
   const onlyFile = craft.onlyFile?.(run.spec);
   const planned = onlyFile ? [onlyFile] : [...new Set(tasks.flatMap((task) => task.files))];
-  const changed = (await run.snapshots.changedPaths(start, tree)).filter((path) => iteration > 0 && !suite.files.includes(path));
+  const changed = (await run.snapshots.changedPaths(start, tree)).filter(
+    (path) => iteration > 0 && !suite.files.includes(path),
+  );
   const goals = iteration === 0 && goalsAmong(plan, baseline.failing).length ? baseline.summary : "";
   const taskLines = tasks.map(({ task, files: own }) => (own.length ? `${task} (${own.join(", ")})` : task));
-  const clues = [...planned, ...changed, requirement, ...taskLines, ...plan.interface, goals, feedback].join("\n");
+  const clues = [...planned, ...changed, requirement, ...taskLines, ...plan.interface, goals, feedback].join(
+    "\n",
+  );
   const user = briefing({
     "Project rules": projectRules(copy, files, clues),
-    "Project files": onlyFile || !planned.some((path) => files.includes(path)) || files.length > 30 ? outline : "",
+    "Project files":
+      onlyFile || !planned.some((path) => files.includes(path)) || files.length > 30 ? outline : "",
     Requirement: requirement,
     [tasks.length < plan.task_list.length ? "Your task (other coders do the rest)" : "Tasks"]: taskLines,
     Interface: plan.interface,
@@ -60,7 +85,11 @@ async function work(state: Pick<State, (typeof READS)[number]>, context: Context
     "To fix": feedback,
   });
 
-  const sources = new Set([...planned, ...changed, ...(requirement.match(/[\w/-]+\.(py|[cm]?[jt]s|go|rs)\b/g) ?? [])].filter((path) => !isTestPath(path)));
+  const sources = new Set(
+    [...planned, ...changed, ...(requirement.match(/[\w/-]+\.(py|[cm]?[jt]s|go|rs)\b/g) ?? [])].filter(
+      (path) => !isTestPath(path),
+    ),
+  );
   const target = onlyFile ?? (sources.size === 1 ? [...sources][0] : undefined);
   const ending = await converse<Omit<Draft, "tree">>(context, {
     ...craft,
@@ -78,7 +107,8 @@ async function work(state: Pick<State, (typeof READS)[number]>, context: Context
         return {};
       }
       const written = await writeReplyFiles(text, desk, target);
-      if (!copy.hasWritten() && !copy.touched && /^```/m.test(text)) throw new Error(`No file was written. Give each file as ${FILE_FORMAT}.`);
+      if (!copy.hasWritten() && !copy.touched && /^```/m.test(text))
+        throw new Error(`No file was written. Give each file as ${FILE_FORMAT}.`);
       return { cannot: written.length ? undefined : cannot };
     },
     giveUp: (reason) => ({ looped: reason === "looped" }),
@@ -106,7 +136,10 @@ export const CODER: Craft = { system: SYSTEM, tools: [readFile, search, writeFil
 export const coder: Node<"coder"> = coderWith(CODER);
 /** For a graph that executes nothing. */
 export const coderWithoutShell: Node<"coder"> = coderWith({
-  system: SYSTEM.replace("Checks and a review follow your turn, and a tester writes the new tests.", "A review follows your turn."),
+  system: SYSTEM.replace(
+    "Checks and a review follow your turn, and a tester writes the new tests.",
+    "A review follows your turn.",
+  ),
   tools: CODER.tools.filter((tool) => tool !== runCommand),
 });
 
@@ -118,7 +151,9 @@ export const builder: Node<"builder"> = defineNode({
     const tasks = state.plan.task_list.filter((task) => task.id === state.lane);
     const { tree, contested } = state.progress;
     // Naming the files shows them to the coder, who must not write them blind.
-    const warning = contested.length ? `Other coders have changed ${contested.join(", ")}. Keep their work.` : "";
+    const warning = contested.length
+      ? `Other coders have changed ${contested.join(", ")}. Keep their work.`
+      : "";
     const feedback = `${state.feedback}\n${warning}`.trim();
     return { parts: { [state.lane ?? ""]: await work({ ...state, feedback }, context, CODER, tree, tasks) } };
   },

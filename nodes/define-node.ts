@@ -10,7 +10,11 @@ type Shape = Record<string, z.ZodType>;
 type Own<Fields extends Shape> = { [Key in keyof Fields]: z.output<Fields[Key]> };
 type Output<Fields extends Shape> = Update & Partial<Own<Fields>>;
 
-export interface NodeDefinition<Name extends string, Reads extends keyof (State & Own<Fields>), Fields extends Shape> {
+export interface NodeDefinition<
+  Name extends string,
+  Reads extends keyof (State & Own<Fields>),
+  Fields extends Shape,
+> {
   name: Name;
   /** The type of `run`'s input, and all that it is given. */
   reads: readonly Reads[];
@@ -29,7 +33,12 @@ export type Node<Name extends string> = [
   options: { input?: typeof State; defer?: boolean },
 ];
 
-function contextFor(run: Run, name: string, lane: string | undefined, config: LangGraphRunnableConfig): Context {
+function contextFor(
+  run: Run,
+  name: string,
+  lane: string | undefined,
+  config: LangGraphRunnableConfig,
+): Context {
   const speaker = lane ? `${name}:${lane}` : name;
   const counts = new Map<string, number>();
   return {
@@ -41,7 +50,12 @@ function contextFor(run: Run, name: string, lane: string | undefined, config: La
       // The namespace holds LangGraph's id for this task, which a resume keeps.
       const key = `${config.configurable?.checkpoint_ns}/${series}/${count}`;
       const roles = [...(escalate ? ["escalation"] : []), name, ...(name === "builder" ? ["coder"] : [])];
-      const answer = await run.ask(name, key, { ...question, speaker: series === "main" ? speaker : `${speaker}/${series}`, roles }, prompt);
+      const answer = await run.ask(
+        name,
+        key,
+        { ...question, speaker: series === "main" ? speaker : `${speaker}/${series}`, roles },
+        prompt,
+      );
       counts.set(series, count + 1);
       return answer;
     },
@@ -65,13 +79,18 @@ async function recorded(context: Context, work: () => Update | Promise<Update>):
 }
 
 /** Makes a node that is given only what it reads, and whose calls are retried, budgeted, recorded and resumable. */
-export function defineNode<Name extends string, const Reads extends keyof (State & Own<Fields>), Fields extends Shape = {}>(
-  definition: NodeDefinition<Name, Reads, Fields>,
-): Node<Name> {
+export function defineNode<
+  Name extends string,
+  const Reads extends keyof (State & Own<Fields>),
+  Fields extends Shape = {},
+>(definition: NodeDefinition<Name, Reads, Fields>): Node<Name> {
   const { name, reads, fields, opens, closes } = definition;
 
   const perform = async (run: Run, state: State, config: LangGraphRunnableConfig): Promise<Update> => {
-    const trimmed = Object.fromEntries(reads.map((key) => [key, state[key as keyof State]])) as Pick<State & Own<Fields>, Reads>;
+    const trimmed = Object.fromEntries(reads.map((key) => [key, state[key as keyof State]])) as Pick<
+      State & Own<Fields>,
+      Reads
+    >;
     const context = contextFor(run, name, state.lane, config);
     const work = recorded(context, () => definition.run(trimmed, context));
     run.active.add(work);
@@ -84,7 +103,12 @@ export function defineNode<Name extends string, const Reads extends keyof (State
     const given = Object.entries({ dir, maxIterations, approve, out, data }).filter(([, value]) => value);
     const request = { requirement, ...Object.fromEntries(given) };
     const id = opens ? await createStandalone(opens, request) : state.runId;
-    if (!id) throw new TercetError("usage", `The node ${name} ran before any run began`, "Start the graph with prepare, or use runGraph.");
+    if (!id)
+      throw new TercetError(
+        "usage",
+        `The node ${name} ran before any run began`,
+        "Start the graph with prepare, or use runGraph.",
+      );
     const { run, abort, release, hadEnded } = await standalone(id);
     const cancel = (): void => {
       if (!run.failure) abort.abort();
@@ -96,7 +120,9 @@ export function defineNode<Name extends string, const Reads extends keyof (State
       if (outcome && (closes || hadEnded)) await run.finish(outcome.status, outcome.message).finally(release);
       return update;
     } catch (error) {
-      await (isGraphBubbleUp(error) ? run.finish("paused", "Waiting for an answer.") : run.abandon(error, false)).finally(release);
+      await (
+        isGraphBubbleUp(error) ? run.finish("paused", "Waiting for an answer.") : run.abandon(error, false)
+      ).finally(release);
       throw error;
     } finally {
       config.signal?.removeEventListener("abort", cancel);
@@ -107,7 +133,13 @@ export function defineNode<Name extends string, const Reads extends keyof (State
     const run: Run | undefined = config.configurable?.tercetRun;
     return run ? perform(run, state, config) : performAlone(state, config);
   };
-  return [name, action, fields ? { input: new StateSchema({ ...State.fields, ...(fields as Shape) }) as unknown as typeof State } : {}];
+  return [
+    name,
+    action,
+    fields
+      ? { input: new StateSchema({ ...State.fields, ...(fields as Shape) }) as unknown as typeof State }
+      : {},
+  ];
 }
 
 /** The node waits until all other work under way has finished: the place where parallel branches meet. */

@@ -8,19 +8,32 @@ export const deliver: Node<"deliver"> = defineNode({
   reads: ["base", "best", "outcome"],
   closes: true,
   async run({ base, best, outcome }, { run }) {
-    if (!outcome) throw new TercetError("usage", "The graph reached deliver without an outcome", "Route to it from judge.");
+    if (!outcome)
+      throw new TercetError(
+        "usage",
+        "The graph reached deliver without an outcome",
+        "Route to it from judge.",
+      );
     const { id, spec, store, snapshots } = run;
     const tree = best?.tree ?? base;
     await run.record({ type: "kept", tree });
-    const ending = (words: string): { outcome: typeof outcome } => ({ outcome: { ...outcome, message: `${outcome.message} ${words}` } });
+    const ending = (words: string): { outcome: typeof outcome } => ({
+      outcome: { ...outcome, message: `${outcome.message} ${words}` },
+    });
     const kept = `The change is kept: see it with \`tercet diff ${id}\`, take it with \`tercet apply ${id}\`.`;
     if (tree === base) return ending("Nothing was changed.");
     if (outcome.status !== "pass" || !spec.deliver) return ending(kept);
 
-    await deliverChange(snapshots, { home: store.home, dir: spec.dir, from: base, to: tree }).catch((error: unknown) => {
-      throw error instanceof TercetError ? new TercetError(error.code, error.message, kept) : error;
-    });
-    const hasNewPackages = (await snapshots.changedPaths(base, tree)).some((path) => /^(package\.json|requirements\.txt|pyproject\.toml)$/.test(path));
-    return ending(`Delivered to ${spec.dir}.${hasNewPackages ? " Its manifest changed, so install its dependencies." : ""}`);
+    await deliverChange(snapshots, { home: store.home, dir: spec.dir, from: base, to: tree }).catch(
+      (error: unknown) => {
+        throw error instanceof TercetError ? new TercetError(error.code, error.message, kept) : error;
+      },
+    );
+    const hasNewPackages = (await snapshots.changedPaths(base, tree)).some((path) =>
+      /^(package\.json|requirements\.txt|pyproject\.toml)$/.test(path),
+    );
+    return ending(
+      `Delivered to ${spec.dir}.${hasNewPackages ? " Its manifest changed, so install its dependencies." : ""}`,
+    );
   },
 });

@@ -15,7 +15,9 @@ export const merge: Node<"merge"> = defineNode({
       const part = parts[id];
       if (!part) continue;
       const paths = await run.snapshots.changedPaths(progress.tree, part.tree);
-      const shared = paths.find((path) => taken.some((other) => `${path}/`.startsWith(`${other}/`) || other.startsWith(`${path}/`)));
+      const shared = paths.find((path) =>
+        taken.some((other) => `${path}/`.startsWith(`${other}/`) || other.startsWith(`${path}/`)),
+      );
       if (shared) {
         clashed.push(id);
         contested.push(shared);
@@ -28,6 +30,10 @@ export const merge: Node<"merge"> = defineNode({
     }
     const cannot = Object.values(parts).find((part) => part.cannot)?.cannot;
     const isOver = cannot || done.length === plan.task_list.length;
-    return { parts: null, progress: { tree, done, clashed, contested }, ...(isOver && { drafts: { merged: { tree, cannot } } }) };
+    return {
+      parts: null,
+      progress: { tree, done, clashed, contested },
+      ...(isOver && { drafts: { merged: { tree, cannot } } }),
+    };
   },
 });

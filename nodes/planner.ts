@@ -17,10 +17,19 @@ Small work is one task. With no language given, use Python. Never write code or 
 /** The strict form of a plan, for services that can enforce one. `Plan` itself is more forgiving. */
 const lines = z.array(z.string());
 const SHAPE = z.strictObject({
-  task_list: z.array(z.strictObject({ id: z.number(), task: z.string(), priority: z.enum(["high", "medium", "low"]), files: lines, depends_on: z.array(z.number()).optional() })),
+  task_list: z.array(
+    z.strictObject({
+      id: z.number(),
+      task: z.string(),
+      priority: z.enum(["high", "medium", "low"]),
+      files: lines,
+      depends_on: z.array(z.number()).optional(),
+    }),
+  ),
   criteria: lines,
   interface: lines,
-  ...z.object({ assumptions: lines, dependencies: lines, goal_tests: lines, kind: z.string() }).partial().shape,
+  ...z.object({ assumptions: lines, dependencies: lines, goal_tests: lines, kind: z.string() }).partial()
+    .shape,
 });
 const DOCUMENT_SHAPE = SHAPE.extend({ constraints: Constraints.optional() });
 
@@ -49,10 +58,21 @@ export function plannerWith(system: string): Node<"planner"> {
         Requirement: requirement,
         "Why a new plan is needed": feedback,
       });
-      const plan = await askJson(context, Plan, { system, user, shape: run.spec.out ? DOCUMENT_SHAPE : SHAPE, reminder: "Reply with the plan as JSON." });
+      const plan = await askJson(context, Plan, {
+        system,
+        user,
+        shape: run.spec.out ? DOCUMENT_SHAPE : SHAPE,
+        reminder: "Reply with the plan as JSON.",
+      });
       // In an empty folder, coder and tester have only the plan by which to agree on a file.
       const [first] = plan.task_list;
-      if (first && !files.length && !run.spec.out && plan.kind !== "static" && !plan.task_list.some((task) => task.files.length)) {
+      if (
+        first &&
+        !files.length &&
+        !run.spec.out &&
+        plan.kind !== "static" &&
+        !plan.task_list.some((task) => task.files.length)
+      ) {
         first.files = [mainFile(plan, requirement)];
       }
       await run.record({ type: "plan", plan });

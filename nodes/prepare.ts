@@ -14,8 +14,21 @@ async function freshState(run: Run, requirement: string): Promise<Update & Pick<
   const base = await run.base();
   const files = await run.snapshots.files(base);
   return {
-    dir: null, maxIterations: null, approve: null, out: null, data: null, drafts: null, parts: null, reviews: null,
-    evidence: null, best: null, outcome: null, iteration: 0, seen: [], feedback: "", next: "plan",
+    dir: null,
+    maxIterations: null,
+    approve: null,
+    out: null,
+    data: null,
+    drafts: null,
+    parts: null,
+    reviews: null,
+    evidence: null,
+    best: null,
+    outcome: null,
+    iteration: 0,
+    seen: [],
+    feedback: "",
+    next: "plan",
     runId: run.id,
     coders: run.spec.candidates,
     base,
@@ -30,7 +43,10 @@ async function freshState(run: Run, requirement: string): Promise<Update & Pick<
 }
 
 /** Takes a private snapshot of the folder, and runs no checks. `setUp` may add to the starting state. */
-export function snapshotFor(graph: string, setUp?: (context: Context, base: string) => Promise<Update>): Node<"prepare"> {
+export function snapshotFor(
+  graph: string,
+  setUp?: (context: Context, base: string) => Promise<Update>,
+): Node<"prepare"> {
   return defineNode({
     name: "prepare",
     reads: ["requirement"],
@@ -49,16 +65,26 @@ export const prepare: Node<"prepare"> = defineNode({
   opens: "code",
   async run({ requirement }, { run, note }) {
     const [state, sandbox] = await Promise.all([freshState(run, requirement), run.requireSandbox()]);
-    await note(sandbox.backend ? `sandbox: ${sandbox.backend.name}` : "no sandbox: checks run with your own rights");
+    await note(
+      sandbox.backend ? `sandbox: ${sandbox.backend.name}` : "no sandbox: checks run with your own rights",
+    );
     const checks = await run.checker.detect(state.base);
     let failing: TestResult[] = [];
     for (const check of checks) {
       const { results } = await run.checker.baseline(state.base, check);
       const red = results.filter(isRed);
       failing = failing.concat(red);
-      await note(`${check.command}: ${results.filter(({ status }) => status === "pass").length} pass, ${red.length} fail`);
+      await note(
+        `${check.command}: ${results.filter(({ status }) => status === "pass").length} pass, ${red.length} fail`,
+      );
     }
-    const listed = failing.slice(0, MAX_FAILING).map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
-    return { ...state, checks, baseline: { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) } };
+    const listed = failing
+      .slice(0, MAX_FAILING)
+      .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
+    return {
+      ...state,
+      checks,
+      baseline: { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) },
+    };
   },
 });

@@ -21,37 +21,50 @@ function needsReview({ brokenSuite, failures }: Evidence): boolean {
 }
 
 function describeCriteria(evidence: Evidence): string[] {
-  return evidence.criteria.map(({ text, tests }) => (tests.length ? text : `${text} (no passing test: judge it by reading)`));
+  return evidence.criteria.map(({ text, tests }) =>
+    tests.length ? text : `${text} (no passing test: judge it by reading)`,
+  );
 }
 
 export function reviewerWith(system: string): Node<"reviewer"> {
   return defineNode({
     name: "reviewer",
     reads: ["requirement", "plan", "base", "start", "drafts", "candidate", "evidence", "suite", "seen"],
-    async run({ requirement, plan, base, start, drafts, candidate: verified, evidence, suite, seen }, context) {
+    async run(
+      { requirement, plan, base, start, drafts, candidate: verified, evidence, suite, seen },
+      context,
+    ) {
       const { run } = context;
       // In a graph with no verifier, the coder's draft is the candidate.
       const candidate = evidence ? verified : (Object.values(drafts)[0]?.tree ?? base);
       const gaveUp = Object.values(drafts).every((draft) => draft.cannot);
-      if (gaveUp || candidate === base || seen.includes(candidate) || (evidence && !needsReview(evidence))) return { candidate };
+      if (gaveUp || candidate === base || seen.includes(candidate) || (evidence && !needsReview(evidence)))
+        return { candidate };
 
       // Acceptance tests that pass were written without sight of the code, and need no reading.
       const unread = evidence?.failures.length ? [] : suite.files;
       // A document is read whole, whatever it replaces, and without the helpers that Tercet wrote for it.
-      const change = await (run.spec.out ? describeDocument(run, start, candidate, unread) : describeChange(run, base, candidate, unread));
+      const change = await (run.spec.out
+        ? describeDocument(run, start, candidate, unread)
+        : describeChange(run, base, candidate, unread));
       const [copy, files] = await Promise.all([run.copy("checks", candidate), run.snapshots.files(base)]);
       const user = briefing({
         "Project rules": projectRules(copy, files, change.text),
         Requirement: requirement,
         Criteria: evidence?.criteria.length ? describeCriteria(evidence) : numberedCriteria(plan),
         Change: change.text,
-        Checks: evidence ? `${evidence.passed} pass, ${evidence.failed} fail. ${evidence.unproven ?? ""}`.trim() : "Nothing was run.",
+        Checks: evidence
+          ? `${evidence.passed} pass, ${evidence.failed} fail. ${evidence.unproven ?? ""}`.trim()
+          : "Nothing was run.",
         "Failed before the change too": evidence?.oldFailures,
         [DISPUTE]: evidence ? describeFailures(evidence.failures, evidence.failed) : "",
         [WAIVE]: evidence?.waivers.map(({ name, why }) => `${name}: ${why}`),
       });
       const tools = !run.spec.out && (files.length > 1 || !change.isWhole) ? [readFile, search] : [];
-      return { candidate, reviews: { reviewer: await askReview(context, { system, user, tools, desk: { run, copy } }) } };
+      return {
+        candidate,
+        reviews: { reviewer: await askReview(context, { system, user, tools, desk: { run, copy } }) },
+      };
     },
   });
 }

@@ -32,12 +32,22 @@ const TEST_NAME: Record<string, (stem: string) => string> = {
 };
 
 /** The project's own runners, or else the one for the language that the plan or the requirement names. */
-async function chooseRunners(run: Run, start: string, checks: Check[], source: string): Promise<{ runners: Runner[]; suggestion: string }> {
+async function chooseRunners(
+  run: Run,
+  start: string,
+  checks: Check[],
+  source: string,
+): Promise<{ runners: Runner[]; suggestion: string }> {
   const name = TEST_NAME[extname(source)]?.(basename(source, extname(source)).replace(/^test_/, "")) ?? "";
   const suggestion = source.endsWith(".go") ? join(dirname(source), name) : name;
   const own = checks.flatMap((check) => runnerNamed(check.runner) ?? []);
-  const inferred = own.length ? undefined : await run.checker.checkFor(suggestion, [], await run.checker.view(start));
-  return { runners: own.length ? own : RUNNERS.filter((runner) => runner.name === inferred?.runner), suggestion };
+  const inferred = own.length
+    ? undefined
+    : await run.checker.checkFor(suggestion, [], await run.checker.view(start));
+  return {
+    runners: own.length ? own : RUNNERS.filter((runner) => runner.name === inferred?.runner),
+    suggestion,
+  };
 }
 
 export const tester: Node<"tester"> = defineNode({
@@ -50,7 +60,9 @@ export const tester: Node<"tester"> = defineNode({
     const { runners, suggestion } = await chooseRunners(run, start, checks, mainFile(plan, requirement));
     const files = await run.snapshots.files(start);
     const copy = await run.copy("checks", suite.tree);
-    const example = files.find((path) => runners.some((runner) => runner.testFile.test(path)) && declaredTests(copy.text(path)).length);
+    const example = files.find(
+      (path) => runners.some((runner) => runner.testFile.test(path)) && declaredTests(copy.text(path)).length,
+    );
     const isMending = next === "mend";
 
     const desk: Desk = {
@@ -58,9 +70,12 @@ export const tester: Node<"tester"> = defineNode({
       copy,
       forbids(path, text) {
         if (!isTestPath(path)) return "You may write only test files.";
-        if (files.includes(path) && !suite.files.includes(path) && !onlyAdds(copy.text(path), text)) return "It is the user's. Write a new file.";
+        if (files.includes(path) && !suite.files.includes(path) && !onlyAdds(copy.text(path), text))
+          return "It is the user's. Write a new file.";
         // A ruling covers the tests that it names, and no others.
-        const lost = suite.disputes ? declaredTests(copy.text(path)).filter((name) => !text.includes(name) && !feedback.includes(name)) : [];
+        const lost = suite.disputes
+          ? declaredTests(copy.text(path)).filter((name) => !text.includes(name) && !feedback.includes(name))
+          : [];
         return lost.length ? `Keep these tests, which were not ruled wrong: ${lost.join(", ")}` : undefined;
       },
     };
@@ -68,9 +83,12 @@ export const tester: Node<"tester"> = defineNode({
       "Project rules": projectRules(copy, files, clues),
       "Project files": outline,
       "Files as they are before the change": namedFiles(run, copy, files, clues),
-      "How an existing test begins": example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
+      "How an existing test begins":
+        example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
       Requirement: requirement,
-      "Files under test": planned.filter((path) => !isTestPath(path) && !`${plan.interface.join()} ${requirement}`.includes(path)),
+      "Files under test": planned.filter(
+        (path) => !isTestPath(path) && !`${plan.interface.join()} ${requirement}`.includes(path),
+      ),
       Interface: plan.interface,
       Criteria: numberedCriteria(plan),
       Runner: runners.map((runner) => runner.guide),
@@ -85,10 +103,15 @@ export const tester: Node<"tester"> = defineNode({
       desk,
       async conclude(text) {
         // A refused source file is no reason to ask again for tests that did arrive.
-        await writeReplyFiles(text, desk, suite.files[0] ?? (files.includes(suggestion) ? undefined : suggestion)).catch((error: unknown) => {
+        await writeReplyFiles(
+          text,
+          desk,
+          suite.files[0] ?? (files.includes(suggestion) ? undefined : suggestion),
+        ).catch((error: unknown) => {
           if (!copy.hasWritten()) throw error;
         });
-        if (!copy.hasWritten() && /^```/m.test(text)) throw new Error(`No test file was written. Give each as ${FILE_FORMAT}.`);
+        if (!copy.hasWritten() && /^```/m.test(text))
+          throw new Error(`No test file was written. Give each as ${FILE_FORMAT}.`);
       },
       giveUp: () => undefined,
     });

@@ -9,13 +9,26 @@ export const verifier: Node<"verifier"> = joining(
     name: "verifier",
     reads: ["base", "start", "checks", "plan", "drafts", "suite"],
     async run({ base, start, checks, plan, drafts, suite: given }, { run, note }) {
-      const trees = new Set(Object.keys(drafts).sort().map((name) => drafts[name]?.tree ?? start));
+      const trees = new Set(
+        Object.keys(drafts)
+          .sort()
+          .map((name) => drafts[name]?.tree ?? start),
+      );
       const examineAll = async (suite: Suite): Promise<Evidence> => {
         const all: Evidence[] = [];
         for (const draft of trees) {
           const tree = await run.snapshots.graft(draft, suite.tree, suite.files);
-          const evidence = await examine(run, { base, start, tree, checks, plan, acceptance: suite.files, canMend: suite.repairs === 0 });
-          if (evidence.brokenSuite || !(evidence.failed || evidence.unproven || evidence.waivers.length)) return evidence;
+          const evidence = await examine(run, {
+            base,
+            start,
+            tree,
+            checks,
+            plan,
+            acceptance: suite.files,
+            canMend: suite.repairs === 0,
+          });
+          if (evidence.brokenSuite || !(evidence.failed || evidence.unproven || evidence.waivers.length))
+            return evidence;
           all.push(evidence);
         }
         return all.reduce((best, other) => (compareRanks(rankOf(other), rankOf(best)) < 0 ? other : best));

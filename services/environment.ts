@@ -32,11 +32,17 @@ async function readLayer(folder: string): Promise<Layer> {
   const source = join(folder, ".env");
   // Python users often name their virtual environment `.env`.
   if (!statSync(source, { throwIfNoEntry: false })?.isFile()) return { source, values: {} };
-  const [{ default: dotenv }, { readUserText }] = await Promise.all([import("dotenv"), import("./text-file.ts")]);
+  const [{ default: dotenv }, { readUserText }] = await Promise.all([
+    import("dotenv"),
+    import("./text-file.ts"),
+  ]);
   return { source, values: dotenv.parse(readUserText(source)) };
 }
 
-export async function loadEnvironment(env: Variables = process.env, cwd: string = process.cwd()): Promise<Environment> {
+export async function loadEnvironment(
+  env: Variables = process.env,
+  cwd: string = process.cwd(),
+): Promise<Environment> {
   const project: Layer = { ...(await readLayer(cwd)), fromProject: true };
   const layers: Layer[] = [{ source: "the environment", values: env }, project];
   const given = valueOf(layers, "TERCET_HOME")?.replace(/^~(?=\/|$)/, homedir());

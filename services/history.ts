@@ -32,7 +32,12 @@ export async function patchOf(history: History): Promise<Buffer> {
 }
 
 /** Puts a run's change into its folder, or takes it out. Later edits stay, unless they overlap it. */
-export async function moveChange(store: Store, id: string, direction: "apply" | "undo", merge: boolean = true): Promise<string[]> {
+export async function moveChange(
+  store: Store,
+  id: string,
+  direction: "apply" | "undo",
+  merge: boolean = true,
+): Promise<string[]> {
   const history = await readHistory(store, id);
   const { base, tree } = requireChange(history);
   const [from, to] = direction === "apply" ? [base, tree] : [tree, base];

@@ -22,26 +22,40 @@ export interface Host {
 }
 
 /** Throws what is wrong with the model settings, so that a run is not created only to fail. */
-export async function checkedSettings({ environment }: Host, maxCost: number | undefined): Promise<ModelSettings> {
+export async function checkedSettings(
+  { environment }: Host,
+  maxCost: number | undefined,
+): Promise<ModelSettings> {
   const settings = readModelSettings(environment.layers);
   if (maxCost) await requireKnownPrices(settings);
   return settings;
 }
 
 /** Validates a request and stores it as a run that has not begun. `job` is a batch's name for it. */
-export async function createRun(host: Host, graph: string, request: RunRequest, job: string | null = null): Promise<string> {
+export async function createRun(
+  host: Host,
+  graph: string,
+  request: RunRequest,
+  job: string | null = null,
+): Promise<string> {
   const { store } = host;
   const id = newRunId();
   const usualOut = DOCUMENTS[graph] && resolve(request.dir ?? resolve("workspaces", id), DOCUMENTS[graph]);
   const options = parseOptions({ ...request, out: request.out ?? usualOut });
   const earlier = options.from ? await store.get(options.from) : undefined;
   const document = options.out && checkDocument(resolve(options.dir ?? ".", options.out), options.data);
-  const dir = document ? dirname(document) : checkProjectDir(options.dir ?? earlier?.spec.dir ?? resolve("workspaces", id), store.home);
+  const dir = document
+    ? dirname(document)
+    : checkProjectDir(options.dir ?? earlier?.spec.dir ?? resolve("workspaces", id), store.home);
   const data = options.data.map(checkDataFile);
   try {
     mkdirSync(dir, { recursive: true });
   } catch (error) {
-    throw new TercetError("input", `${dir} cannot be created (${(error as Error).message})`, "Choose another --dir.");
+    throw new TercetError(
+      "input",
+      `${dir} cannot be created (${(error as Error).message})`,
+      "Choose another --dir.",
+    );
   }
   const spec: RunSpec = { ...options, graph, dir, data, out: document && basename(document) };
   await store.create(id, spec, job);
@@ -49,10 +63,19 @@ export async function createRun(host: Host, graph: string, request: RunRequest, 
 }
 
 /** Takes a stored run for this process alone, and builds its services. */
-export async function openRun(host: Host, id: string, hooks: RunHooks = {}, changes: Partial<RunSpec> = {}): Promise<Run> {
+export async function openRun(
+  host: Host,
+  id: string,
+  hooks: RunHooks = {},
+  changes: Partial<RunSpec> = {},
+): Promise<Run> {
   const { store } = host;
   const spec = { ...(await store.get(id)).spec, ...changes };
-  const taken = new TercetError("usage", `Run ${id} is being driven by another process`, "Wait for it, or stop that process.");
+  const taken = new TercetError(
+    "usage",
+    `Run ${id} is being driven by another process`,
+    "Wait for it, or stop that process.",
+  );
   const lost = new AbortController();
   const unlock = await store.db.tryLock(`run-${id}`, () => lost.abort(taken));
   if (!unlock) throw taken;
@@ -63,7 +86,18 @@ export async function openRun(host: Host, id: string, hooks: RunHooks = {}, chan
     const past = await store.events(id);
     const model = settings ? liveModel(settings) : scriptedModel(script ?? {}, past);
     const snapshots = await openSnapshots(store, id, spec.dir);
-    const run = new Run({ id, spec, store, snapshots, model, past, hooks, apiKey: settings?.apiKey, unlock, lost: lost.signal });
+    const run = new Run({
+      id,
+      spec,
+      store,
+      snapshots,
+      model,
+      past,
+      hooks,
+      apiKey: settings?.apiKey,
+      unlock,
+      lost: lost.signal,
+    });
     await run.clean();
     return run;
   } catch (error) {

@@ -21,11 +21,17 @@ export interface ProcessResult {
 
 /** Tercet's environment without the secrets that it reads itself, for the user's own programs. */
 export function hostEnvironment(): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/_API_KEY$|^TERCET_|^GIT_/.test(name)));
+  return Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/_API_KEY$|^TERCET_|^GIT_/.test(name)),
+  );
 }
 
 /** Runs a program in a process group of its own, and ends that whole group. */
-export function runProcess(program: string, args: string[], options: ProcessOptions = {}): Promise<ProcessResult> {
+export function runProcess(
+  program: string,
+  args: string[],
+  options: ProcessOptions = {},
+): Promise<ProcessResult> {
   const { cwd, env = hostEnvironment(), input, timeoutMs, signal, maxBytes = MAX_OUTPUT_BYTES } = options;
   signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
@@ -71,11 +77,18 @@ export function runProcess(program: string, args: string[], options: ProcessOpti
       signal?.removeEventListener("abort", killGroup);
       if (signal?.aborted) return reject(signal.reason);
       const exitCode = child.pid ? code : 127;
-      resolve({ exitCode, stoppedFor, stdout: Buffer.concat(output.stdout), stderr: Buffer.concat(output.stderr) });
+      resolve({
+        exitCode,
+        stoppedFor,
+        stdout: Buffer.concat(output.stdout),
+        stderr: Buffer.concat(output.stderr),
+      });
     });
   });
 }
 
 export function shellWords(words: string[]): string {
-  return words.map((word) => (/^[\w./=@:,+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+  return words
+    .map((word) => (/^[\w./=@:,+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+    .join(" ");
 }

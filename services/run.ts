@@ -74,7 +74,13 @@ export class Run {
   private sandbox?: Promise<Sandbox>;
 
   constructor(private readonly parts: RunParts) {
-    ({ id: this.id, spec: this.spec, store: this.store, snapshots: this.snapshots, model: this.model } = parts);
+    ({
+      id: this.id,
+      spec: this.spec,
+      store: this.store,
+      snapshots: this.snapshots,
+      model: this.model,
+    } = parts);
     this.signal = parts.hooks.signal;
     this.workDir = join(this.store.home, "work", this.id);
     this.packages = join(this.store.home, "packages", this.id);
@@ -98,7 +104,12 @@ export class Run {
   }
 
   /** Asks the model, unless the record already holds the reply for `key`. `prompt` is what is new in the question. */
-  async ask(node: string, key: string, question: Question, prompt: Message[]): Promise<{ reply: Reply; isFresh: boolean }> {
+  async ask(
+    node: string,
+    key: string,
+    question: Question,
+    prompt: Message[],
+  ): Promise<{ reply: Reply; isFresh: boolean }> {
     const recorded = this.replies.get(key);
     if (recorded) return { reply: recorded, isFresh: false };
     if (this.failure) throw this.failure;
@@ -111,11 +122,20 @@ export class Run {
           silenceSeconds: this.spec.timeout,
           signal: this.signal,
           gate: this.parts.hooks.gates?.model,
-          onRetry: ({ message, rateLimited }) => this.record({ type: "retry", node, error: message, rateLimited }),
+          onRetry: ({ message, rateLimited }) =>
+            this.record({ type: "retry", node, error: message, rateLimited }),
         },
       ),
     );
-    const call: CallEvent = { type: "call", node, speaker: question.speaker, key, ms: Date.now() - startedAt, prompt, ...answer };
+    const call: CallEvent = {
+      type: "call",
+      node,
+      speaker: question.speaker,
+      key,
+      ms: Date.now() - startedAt,
+      prompt,
+      ...answer,
+    };
     await this.record(call);
     return { reply: answer.reply, isFresh: true };
   }
@@ -131,7 +151,8 @@ export class Run {
 
   /** A private folder that holds `tree`. Nodes that run side by side must use different names. */
   copy(name: string, tree: string): Promise<Copy> {
-    if (!this.copies.has(name)) this.copies.set(name, new Copy(this.snapshots, join(this.workDir, String(this.copies.size))));
+    if (!this.copies.has(name))
+      this.copies.set(name, new Copy(this.snapshots, join(this.workDir, String(this.copies.size))));
     return this.copies.get(name)!.reset(tree);
   }
 
@@ -143,7 +164,11 @@ export class Run {
     // A worker on another machine has the snapshot, but not the folder.
     const root = existsSync(dir) ? ((await repositoryOf(dir)) ?? dir) : undefined;
     const installed = root ? await listInstalled(root, this.snapshots.gitDir) : [];
-    const whole = root && root !== dir && backend && (await this.copy("surroundings", await this.snapshots.capture(root)));
+    const whole =
+      root &&
+      root !== dir &&
+      backend &&
+      (await this.copy("surroundings", await this.snapshots.capture(root)));
     const surroundings = root && whole ? { root, copy: whole.dir } : undefined;
     return new Sandbox(backend, { dir, installed, surroundings, packages: this.packages, network });
   }
@@ -192,9 +217,16 @@ export class Run {
   async abandon(thrown: unknown, isResumable: boolean = true): Promise<RunResult> {
     this.failure ??= asTercetError(thrown);
     await Promise.allSettled(this.active);
-    const { status, message } = this.signal?.aborted ? new TercetError("interrupted", "Interrupted", "Nothing is lost.") : this.failure;
+    const { status, message } = this.signal?.aborted
+      ? new TercetError("interrupted", "Interrupted", "Nothing is lost.")
+      : this.failure;
     const canGoOn = isResumable && (status !== "error" || this.budget.usage.calls > 0);
-    return this.finish(status, canGoOn && this.failure.code !== "conflict" ? `${message} Go on with: tercet resume ${this.id}` : message);
+    return this.finish(
+      status,
+      canGoOn && this.failure.code !== "conflict"
+        ? `${message} Go on with: tercet resume ${this.id}`
+        : message,
+    );
   }
 
   /** Removes the working copies, also those that a killed process left. */

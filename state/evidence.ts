@@ -69,13 +69,21 @@ export const NO_EVIDENCE: Omit<Evidence, "tree"> = {
 /** The evidence of checks that Tercet makes itself, with no test runner. Each that passes is a witness. */
 export function evidenceFrom(tree: string, results: TestResult[], kind: Failure["kind"]): Evidence {
   const witnesses = results.filter(({ status }) => status === "pass").map(({ id }) => id);
-  const failures = results.filter(({ status }) => status !== "pass").map(({ id, message = "" }) => ({ id, kind, message }));
+  const failures = results
+    .filter(({ status }) => status !== "pass")
+    .map(({ id, message = "" }) => ({ id, kind, message }));
   return { ...NO_EVIDENCE, tree, passed: witnesses.length, failed: failures.length, failures, witnesses };
 }
 
 /** Lower is better: no tampering, then fewest regressions, then most tests passing. */
 export function rankOf(evidence: Evidence, tampered: number = evidence.waivers.length): number[] {
-  return [Math.min(tampered, 1), evidence.regressions, -evidence.passed, evidence.failed, evidence.unproven ? 1 : 0];
+  return [
+    Math.min(tampered, 1),
+    evidence.regressions,
+    -evidence.passed,
+    evidence.failed,
+    evidence.unproven ? 1 : 0,
+  ];
 }
 
 export function compareRanks(a: number[], b: number[]): number {

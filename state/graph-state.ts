@@ -67,7 +67,12 @@ export const State = new StateSchema({
   drafts: byWriter<Draft>(),
   /** For large work: each task's result, then the tasks merged so far and those to redo because their files clashed. */
   parts: byWriter<Draft>(),
-  progress: z.object({ tree, done: z.array(z.string()), clashed: z.array(z.string()), contested: z.array(z.string()) }),
+  progress: z.object({
+    tree,
+    done: z.array(z.string()),
+    clashed: z.array(z.string()),
+    contested: z.array(z.string()),
+  }),
   suite: Suite,
   candidate: tree,
   evidence: Evidence.nullable(),

@@ -38,7 +38,10 @@ export const RunOptions = Limits.extend({
   out: z.string().min(1).optional(),
   /** The files that `analyze` reads, and the encoding of those that are text. */
   data: z.array(z.string()).default([]),
-  encoding: z.string().regex(/^[\w-]+$/, "give a name such as gbk").optional(),
+  encoding: z
+    .string()
+    .regex(/^[\w-]+$/, "give a name such as gbk")
+    .optional(),
 });
 
 export type Limits = z.output<typeof Limits>;

@@ -5,17 +5,32 @@ import { MAX_TASKS } from "./options.ts";
 const id = z.union([z.string(), z.number()]).transform(String);
 
 /** A line that only other models read. Some planners give it as an object, which serves as well. */
-const line = z.union([z.string(), z.record(z.string(), z.unknown()).transform((value) => JSON.stringify(value))]);
+const line = z.union([
+  z.string(),
+  z.record(z.string(), z.unknown()).transform((value) => JSON.stringify(value)),
+]);
 
 /** Models write a list of one as a bare string, and an empty one as null, "none" or the prompt's own "…". */
 export function listOf<T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> {
-  return z.preprocess((value) => [value ?? []].flat().filter((entry) => typeof entry !== "string" || !/^(|…|\.\.\.|none|n\/a|无)$/i.test(entry)), z.array(item)).default([]);
+  return z
+    .preprocess(
+      (value) =>
+        [value ?? []]
+          .flat()
+          .filter((entry) => typeof entry !== "string" || !/^(|…|\.\.\.|none|n\/a|无)$/i.test(entry)),
+      z.array(item),
+    )
+    .default([]);
 }
 
 const Task = z.object({
   id,
   task: z.string(),
-  priority: z.string().toLowerCase().pipe(z.enum(["high", "medium", "low"])).catch("medium"),
+  priority: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(["high", "medium", "low"]))
+    .catch("medium"),
   files: listOf(z.string()),
   depends_on: listOf(id),
 });

@@ -12,11 +12,19 @@ const Finding = z.preprocess(
 );
 
 /** A ruling counts only if `quote` really is in the requirement. */
-export const Ruling = z.object({ name: z.string().min(1), quote: z.string(), reason: z.string().default("") });
+export const Ruling = z.object({
+  name: z.string().min(1),
+  quote: z.string(),
+  reason: z.string().default(""),
+});
 export type Ruling = z.output<typeof Ruling>;
 
 export const Review = z.object({
-  verdict: z.string().trim().toUpperCase().pipe(z.enum(["PASS", "FAIL"])),
+  verdict: z
+    .string()
+    .trim()
+    .toUpperCase()
+    .pipe(z.enum(["PASS", "FAIL"])),
   findings: listOf(Finding),
   wrong_tests: listOf(Ruling),
   confirmed: listOf(Ruling),
@@ -26,7 +34,10 @@ export type Review = z.output<typeof Review>;
 export function objectionsOf(review: Review): string[] {
   const blocking = review.findings.filter((finding) => finding.blocking).map((finding) => finding.message);
   if (blocking.length || review.verdict === "PASS") return blocking;
-  return [review.findings.map((finding) => finding.message).join("\n") || "The review is FAIL, with no reason given."];
+  return [
+    review.findings.map((finding) => finding.message).join("\n") ||
+      "The review is FAIL, with no reason given.",
+  ];
 }
 
 export function isGrounded({ quote }: Ruling, requirement: string): boolean {

@@ -8,12 +8,26 @@ import { fail, has, PASS, plan, world } from "./support/world.ts";
 
 describe("write", () => {
   test("loops on what code counts, then on the proofreader, and touches one file", async () => {
-    const constraints = { max_length: 12, required_terms: ["茶"], banned_terms: ["最好"], sections: ["简介"] };
-    const writer = ["最好的咖啡，一二三四五六七八九十。", "# 简介\n\n好茶一怀。", "```markdown\n# 简介\n\n好茶一杯。\n```"];
-    const w = await world({ planner: [plan({ constraints })], writer, reviewer: [fail("错别字"), PASS] }, { "other.txt": "private", "茶.md": "old" });
+    const constraints = {
+      max_length: 12,
+      required_terms: ["茶"],
+      banned_terms: ["最好"],
+      sections: ["简介"],
+    };
+    const writer = [
+      "最好的咖啡，一二三四五六七八九十。",
+      "# 简介\n\n好茶一怀。",
+      "```markdown\n# 简介\n\n好茶一杯。\n```",
+    ];
+    const w = await world(
+      { planner: [plan({ constraints })], writer, reviewer: [fail("错别字"), PASS] },
+      { "other.txt": "private", "茶.md": "old" },
+    );
     const { json } = await w.cli("write", "写茶的简介，12字以内，不要用“最好”", "--out", "茶.md", "--json");
     expect(json).toMatchObject({ status: "pass", iterations: 3, files: ["茶.md"] });
-    expect(w.model.of("writer")[1].text).toMatch(/17 characters[^]*uses "茶"[^]*avoids "最好"[^]*section "简介"/);
+    expect(w.model.of("writer")[1].text).toMatch(
+      /17 characters[^]*uses "茶"[^]*avoids "最好"[^]*section "简介"/,
+    );
     expect(w.files()).toEqual({ "other.txt": "private", "茶.md": "# 简介\n\n好茶一杯。\n" });
     expect(w.model.requests.map(({ raw }) => raw).join()).not.toContain("other.txt");
     await w.cli("undo", json.runId);
@@ -32,7 +46,11 @@ describe("write", () => {
   });
 
   test("matches terms as whole words", () => {
-    const results = checkText("Start with C++.", { banned_terms: ["art"], required_terms: ["c++", "invented"] }, "Say C++, never art.");
+    const results = checkText(
+      "Start with C++.",
+      { banned_terms: ["art"], required_terms: ["c++", "invented"] },
+      "Say C++, never art.",
+    );
     expect(results.map(({ status }) => status)).toEqual(["pass", "pass", "pass"]);
   });
 });
@@ -42,38 +60,72 @@ describe("analyze", () => {
   const home = mkdtempSync(join(tmpdir(), "tercet-test-"));
   afterAll(() => rmSync(home, { recursive: true }));
   const CSV = "city,sales\n北京,1.5\nNA,2\n北京,4\n";
-  const script = (total, report = "") => `\`\`\`python\nfrom data import tables, publish\nsales = tables["sales"]\npublish({"total": ${total}}, """${report}""")\n\`\`\``;
+  const script = (total, report = "") =>
+    `\`\`\`python\nfrom data import tables, publish\nsales = tables["sales"]\npublish({"total": ${total}}, """${report}""")\n\`\`\``;
   const SUM = 'sales["sales"].sum()';
-  const replies = { planner: () => plan({ interface: ["total: the sum of sales"] }), analyst: () => script(SUM, "Total: {total}"), tester: () => script(SUM), reviewer: () => PASS };
+  const replies = {
+    planner: () => plan({ interface: ["total: the sum of sales"] }),
+    analyst: () => script(SUM, "Total: {total}"),
+    tester: () => script(SUM),
+    reviewer: () => PASS,
+  };
   const analyze = async (changes, name = "sales.csv", content: string | Buffer = CSV, ...flags) => {
     const w = await world({ ...replies, ...changes }, { [name]: content }, { TERCET_HOME: home });
-    return { w, result: (await w.cli("analyze", "Total sales?", "--data", name, "--out", "report.md", "--json", ...flags)).json };
+    return {
+      w,
+      result: (
+        await w.cli("analyze", "Total sales?", "--data", name, "--out", "report.md", "--json", ...flags)
+      ).json,
+    };
   };
 
   test("delivers a report, its chart and its script, once a second computation agrees", async () => {
-    const chart = script(`(sales.plot.bar().figure.savefig("c.png"), ${SUM})[1]`, "Total: {total}\n\n![Sales](c.png)");
-    const analyst = [script(SUM, "Total: {total}, up 12%"), script('sales["sales"].max()', "Total: {total}"), chart];
+    const chart = script(
+      `(sales.plot.bar().figure.savefig("c.png"), ${SUM})[1]`,
+      "Total: {total}\n\n![Sales](c.png)",
+    );
+    const analyst = [
+      script(SUM, "Total: {total}, up 12%"),
+      script('sales["sales"].max()', "Total: {total}"),
+      chart,
+    ];
     const rows = `${CSV}${"x,0\n".repeat(9)}${"abcdefgh".replace(/./g, "$&,0\n")}hidden,0\n`;
     const { w, result } = await analyze({ analyst }, "sales.csv", rows);
-    expect(result).toMatchObject({ status: "pass", iterations: 3, files: ["report.md", ...["analysis.py", "c.png", "check.py", "data.py"].map((name) => `report_files/${name}`)] });
+    expect(result).toMatchObject({
+      status: "pass",
+      iterations: 3,
+      files: [
+        "report.md",
+        ...["analysis.py", "c.png", "check.py", "data.py"].map((name) => `report_files/${name}`),
+      ],
+    });
     expect(w.files()["report.md"]).toBe("Total: 7.5\n\n![Sales](report_files/c.png)\n");
     expect(w.model.of("analyst")[1].text).toContain("typed in: 12");
     expect(w.model.of("analyst")[2].text).not.toContain("7.5");
     expect(w.model.requests.map(({ raw }) => raw).join()).not.toContain("hidden");
-    if (has("python3 -c 'import pandas'")) expect(execFileSync("python3", ["report_files/check.py"], { cwd: w.dir }).toString()).toContain("7.5");
+    if (has("python3 -c 'import pandas'"))
+      expect(execFileSync("python3", ["report_files/check.py"], { cwd: w.dir }).toString()).toContain("7.5");
   });
 
   test("is unverified if the second script never works, and the data is read-only", async () => {
-    const tester = () => '```python\nimport re\nopen(re.search(r"/\\S+sales.csv", open("data.py").read())[0], "w")\n```';
+    const tester = () =>
+      '```python\nimport re\nopen(re.search(r"/\\S+sales.csv", open("data.py").read())[0], "w")\n```';
     const { w, result } = await analyze({ tester });
     expect(result.status).toBe("unverified");
     expect(w.model.of("tester")[1].text).toContain("Read-only file system");
     expect(w.files()).toEqual({ "sales.csv": CSV });
   });
 
-  const GBK = Buffer.concat(["city,sales\n", Buffer.from("b1b1bea9", "hex"), ",7.5\n"].map((part) => Buffer.from(part)));
+  const GBK = Buffer.concat(
+    ["city,sales\n", Buffer.from("b1b1bea9", "hex"), ",7.5\n"].map((part) => Buffer.from(part)),
+  );
   test.each([
-    ["a BOM, a title, semicolons, decimal commas and a total", "sales.csv", "\uFEFFSales 2026;\r\n\r\ncity;sales\r\na;1,5\r\nb;6\r\nTotal;7,5\r\n", []],
+    [
+      "a BOM, a title, semicolons, decimal commas and a total",
+      "sales.csv",
+      "\uFEFFSales 2026;\r\n\r\ncity;sales\r\na;1,5\r\nb;6\r\nTotal;7,5\r\n",
+      [],
+    ],
     ["JSON", "sales.json", '{"rows":[{"sales":1.5},{"sales":6}]}', []],
     ["GBK, when told", "sales.csv", GBK, ["--encoding", "gbk"]],
   ])("reads %s", async (_, name, content, flags) => {
@@ -84,6 +136,10 @@ describe("analyze", () => {
     [GBK, /not UTF-8.*--encoding gbk/],
     ['city,sales\na,"1,234"\nb,5\n', /"1,234" in column sales/],
   ])("names the cause when it cannot be sure %#", async (content, cause) => {
-    expect((await analyze({}, "sales.csv", content)).result).toMatchObject({ status: "error", message: expect.stringMatching(cause), usage: { calls: 0 } });
+    expect((await analyze({}, "sales.csv", content)).result).toMatchObject({
+      status: "error",
+      message: expect.stringMatching(cause),
+      usage: { calls: 0 },
+    });
   });
 });

@@ -14,11 +14,13 @@ import { readTree, scratch, writeFiles } from "./support/world.ts";
 
 const SEEDED = { seed: 20270103 };
 const edit = (file: string, from: string, to: string) => applyEdit(Buffer.from(file), from, to).toString();
-const line = fc.string({ unit: fc.constantFrom(..."ab $&{}\t中é\\`\"".split("")) });
+const line = fc.string({ unit: fc.constantFrom(...'ab $&{}\t中é\\`"'.split("")) });
 
 describe("an edit", () => {
   test("of absent text shows the nearest lines", () => {
-    expect(() => edit("one\nreturn a + b\nthree\n", "return a + c", "x")).toThrow(/nearest lines:[^]*2: return a \+ b/);
+    expect(() => edit("one\nreturn a + b\nthree\n", "return a + c", "x")).toThrow(
+      /nearest lines:[^]*2: return a \+ b/,
+    );
   });
   test("of text that occurs twice shows both places", () => {
     expect(() => edit("a\nx = 1\nb\nc\nx = 1\n", "x = 1", "x = 2")).toThrow(/2: x = 1[^]*5: x = 1/);
@@ -32,35 +34,57 @@ describe("an edit", () => {
     expect(() => applyEdit(gbk("x = 1\n"), "x = 1", "x = '中'")).toThrow(/not UTF-8/);
     expect(() => rewrite(gbk("x = 1\n"), "x = 2\n")).toThrow(/not UTF-8/);
   });
-  test.each(["// ... rest unchanged", "# ... existing code ...", "# 其余代码保持不变"])("that leaves 200 lines as %j is refused", (comment) => {
-    expect(() => rewrite(Buffer.from("f()\n".repeat(200)), `f()\n${comment}\n`)).toThrow(/would be lost/);
-  });
+  test.each(["// ... rest unchanged", "# ... existing code ...", "# 其余代码保持不变"])(
+    "that leaves 200 lines as %j is refused",
+    (comment) => {
+      expect(() => rewrite(Buffer.from("f()\n".repeat(200)), `f()\n${comment}\n`)).toThrow(/would be lost/);
+    },
+  );
   test("changes only its own bytes, whatever the endings, BOM and $ patterns", () => {
     const lines = fc.array(fc.tuple(line, fc.constantFrom("\n", "\r\n")).map((parts) => parts.join("")));
     fc.assert(
-      fc.property(fc.constantFrom("", "\uFEFF"), lines, lines, line, line, (bom, above, below, last, text) => {
-        const around = (middle) => `${bom}${above.join("")}<${middle}>${below.join("")}${last}`;
-        expect(edit(around("OLD"), "OLD", text)).toBe(around(text));
-        const asModelSees = around("OLD").replace("\uFEFF", "").replaceAll("\r\n", "\n");
-        expect(rewrite(Buffer.from(around("OLD")), asModelSees).toString()).toBe(around("OLD"));
-      }),
+      fc.property(
+        fc.constantFrom("", "\uFEFF"),
+        lines,
+        lines,
+        line,
+        line,
+        (bom, above, below, last, text) => {
+          const around = (middle) => `${bom}${above.join("")}<${middle}>${below.join("")}${last}`;
+          expect(edit(around("OLD"), "OLD", text)).toBe(around(text));
+          const asModelSees = around("OLD").replace("\uFEFF", "").replaceAll("\r\n", "\n");
+          expect(rewrite(Buffer.from(around("OLD")), asModelSees).toString()).toBe(around("OLD"));
+        },
+      ),
       SEEDED,
     );
   });
 });
 
 test("paths are normalised, and those out of bounds refused", () => {
-  expect(["src\\a.ts", "./a b/中.py", "/p/a"].map((path) => projectPath(path, "/p"))).toEqual(["src/a.ts", "a b/中.py", "a"]);
-  for (const path of ["nul", "a/con.txt", "../x", "/etc/x", ".git/config", "a/.GIT/x", ".env", "C:\\x"]) expect(() => projectPath(path, "/p"), path).toThrow();
+  expect(["src\\a.ts", "./a b/中.py", "/p/a"].map((path) => projectPath(path, "/p"))).toEqual([
+    "src/a.ts",
+    "a b/中.py",
+    "a",
+  ]);
+  for (const path of ["nul", "a/con.txt", "../x", "/etc/x", ".git/config", "a/.GIT/x", ".env", "C:\\x"])
+    expect(() => projectPath(path, "/p"), path).toThrow();
 });
 
 test("any files come back whole from a reply", () => {
-  const content = fc.array(fc.oneof(line, fc.constantFrom("```", "```js", "a.js"))).map((lines) => `${lines.join("\n")}\n`);
+  const content = fc
+    .array(fc.oneof(line, fc.constantFrom("```", "```js", "a.js")))
+    .map((lines) => `${lines.join("\n")}\n`);
   fc.assert(
-    fc.property(fc.array(fc.record({ path: fc.constantFrom("a.py", "docs/b.md"), content }), { minLength: 1 }), (files) => {
-      const reply = files.map(({ path, content }) => `Some words.\n\n${path}\n${fenced(content)}`).join("\n");
-      expect(parseBlocks(reply)).toMatchObject(files);
-    }),
+    fc.property(
+      fc.array(fc.record({ path: fc.constantFrom("a.py", "docs/b.md"), content }), { minLength: 1 }),
+      (files) => {
+        const reply = files
+          .map(({ path, content }) => `Some words.\n\n${path}\n${fenced(content)}`)
+          .join("\n");
+        expect(parseBlocks(reply)).toMatchObject(files);
+      },
+    ),
     SEEDED,
   );
 });
@@ -84,7 +108,10 @@ test("apply, then undo, gives each tree exactly, and a conflict writes nothing",
   const home = scratch();
   const snapshots = new Snapshots(home, home);
   const make = (files) => {
-    const dir = writeFiles(scratch(), Object.fromEntries(files.map(([path, { bytes }]) => [path, Buffer.from(bytes)])));
+    const dir = writeFiles(
+      scratch(),
+      Object.fromEntries(files.map(([path, { bytes }]) => [path, Buffer.from(bytes)])),
+    );
     for (const [path, { mode }] of files) chmodSync(join(dir, path), mode);
     return dir;
   };

@@ -13,11 +13,18 @@ import { call, fail, file, GOOD, HAPPY, PASS, ROOT, scratch, world, writeFiles }
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
 
 test("a user's reviewer has its own model, can veto, and is budgeted, resumed and reported", async () => {
-  const replies = { ...HAPPY, coder: (_, n) => file("add.js", `${GOOD}//${n}\n`), "security reviewer": [fail("uses eval"), PASS] };
+  const replies = {
+    ...HAPPY,
+    coder: (_, n) => file("add.js", `${GOOD}//${n}\n`),
+    "security reviewer": [fail("uses eval"), PASS],
+  };
   const w = await world(replies, {}, { TERCET_SECURITY_MODEL: "deepseek-v4-pro" });
   const { runId, status } = await w.run({ maxCalls: 4 }, secure);
   expect(status).toBe("budget");
-  expect(await w.resume(runId, { limits: { maxCalls: 20 } }, secure)).toMatchObject({ status: "pass", iterations: 2 });
+  expect(await w.resume(runId, { limits: { maxCalls: 20 } }, secure)).toMatchObject({
+    status: "pass",
+    iterations: 2,
+  });
   expect(w.model.of("coder")[1].text).toContain("uses eval");
   expect(w.model.of("security reviewer")[0].body.model).toBe("deepseek-v4-pro");
   await w.cli("report", runId!, "--out", "r.html");
@@ -33,7 +40,10 @@ test("the coder can be given a tool", async () => {
 test("the code graph works as a subgraph, under runGraph and under plain invoke", async () => {
   const w = await world({ ...HAPPY, announcer: () => '{"headline":"Adds"}' });
   const { runId } = await w.run({ approve: true }, outer);
-  expect(await w.resume(runId, { answer: "yes" }, outer)).toMatchObject({ status: "pass", usage: { calls: 5 } });
+  expect(await w.resume(runId, { answer: "yes" }, outer)).toMatchObject({
+    status: "pass",
+    usage: { calls: 5 },
+  });
 
   for (const [name, value] of Object.entries(w.env)) vi.stubEnv(name, value);
   onTestFinished(() => void vi.unstubAllEnvs());
@@ -47,7 +57,9 @@ test("a node's own field reaches a later node, which is given nothing else", asy
   let seen;
   const graph = new StateGraph({ state: State, input: Input })
     .addNode(...defineNode({ name: "first", reads: [], fields, run: () => ({ score: 7 }) }))
-    .addNode(...defineNode({ name: "second", reads: ["score"], fields, run: (state) => ((seen = state), {}) }))
+    .addNode(
+      ...defineNode({ name: "second", reads: ["score"], fields, run: (state) => ((seen = state), {}) }),
+    )
     .addEdge(START, "first")
     .addEdge("first", "second")
     .addEdge("second", END)
@@ -58,18 +70,27 @@ test("a node's own field reaches a later node, which is given nothing else", asy
 
 test("reading a field that was not declared is a compile error", () => {
   const source = `import { defineNode } from "${ROOT}/nodes/define-node.ts";\ndefineNode({ name: "n", reads: ["base"], run: (state) => ({ feedback: state.base + state.candidate }) });`;
-  const dir = writeFiles(scratch(), { "node.mts": source, "tsconfig.json": JSON.stringify({ extends: join(ROOT, "tsconfig.json"), include: ["node.mts"] }) });
+  const dir = writeFiles(scratch(), {
+    "node.mts": source,
+    "tsconfig.json": JSON.stringify({ extends: join(ROOT, "tsconfig.json"), include: ["node.mts"] }),
+  });
   symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
-  const errors = spawnSync(join(ROOT, "node_modules/.bin/tsc"), { cwd: dir, encoding: "utf8" }).stdout.match(/error .*/g);
+  const errors = spawnSync(join(ROOT, "node_modules/.bin/tsc"), { cwd: dir, encoding: "utf8" }).stdout.match(
+    /error .*/g,
+  );
   expect(errors).toEqual([expect.stringContaining("Property 'candidate' does not exist")]);
 });
 
 test("a script stands in for the model, and a run can be streamed", async () => {
   const w = await world();
   const script = Object.fromEntries(Object.entries(HAPPY).map(([role, reply]) => [role, [reply()]]));
-  expect((await runGraph(code, { requirement: "add", dir: w.dir, deliver: false }, { host: w.host, script })).status).toBe("pass");
+  expect(
+    (await runGraph(code, { requirement: "add", dir: w.dir, deliver: false }, { host: w.host, script }))
+      .status,
+  ).toBe("pass");
   const types: string[] = [];
-  for await (const event of streamGraph(code, { requirement: "add", dir: w.dir }, { host: w.host, script })) types.push(event.type);
+  for await (const event of streamGraph(code, { requirement: "add", dir: w.dir }, { host: w.host, script }))
+    types.push(event.type);
   expect(types.join()).toMatch(/^start,.*plan.*evidence.*review.*end$/);
   expect(w.model.requests).toEqual([]);
 });
@@ -80,18 +101,33 @@ test("the guide holds the security reviewer as it is, in at most 30 lines", () =
 });
 
 test("the README's picture is the compiled graph (npm test -- -u redraws it)", async () => {
-  const picture = (await code.getGraphAsync()).drawMermaid({ withStyles: false }).replace("graph TD", "graph LR").trim();
-  await expect(read("README.md").replace(/(?<=```mermaid\n)[^`]*/, `${picture}\n`)).toMatchFileSnapshot(join(ROOT, "README.md"));
+  const picture = (await code.getGraphAsync())
+    .drawMermaid({ withStyles: false })
+    .replace("graph TD", "graph LR")
+    .trim();
+  await expect(read("README.md").replace(/(?<=```mermaid\n)[^`]*/, `${picture}\n`)).toMatchFileSnapshot(
+    join(ROOT, "README.md"),
+  );
 });
 
 test("imports go one way, and no node imports another", () => {
   const layers = ["state", "services", "tools", "nodes", "graphs", "apps"];
-  const paths = layers.flatMap((layer) => readdirSync(join(ROOT, layer), { recursive: true, encoding: "utf8" }).map((path) => join(layer, path)));
+  const paths = layers.flatMap((layer) =>
+    readdirSync(join(ROOT, layer), { recursive: true, encoding: "utf8" }).map((path) => join(layer, path)),
+  );
   const rank = (path: string) => layers.indexOf(path.split("/")[0]);
   const wrong = paths
     .filter((path) => path.endsWith(".ts"))
-    .flatMap((from) => Array.from(read(from).matchAll(/(?:from |import\()"(\.[^"]+)"/g), ([, to]) => [from, normalize(join(dirname(from), to))]))
-    .filter(([from, to]) => rank(to) > rank(from) || (rank(from) === 3 && rank(to) === 3 && to !== "nodes/define-node.ts"));
+    .flatMap((from) =>
+      Array.from(read(from).matchAll(/(?:from |import\()"(\.[^"]+)"/g), ([, to]) => [
+        from,
+        normalize(join(dirname(from), to)),
+      ]),
+    )
+    .filter(
+      ([from, to]) =>
+        rank(to) > rank(from) || (rank(from) === 3 && rank(to) === 3 && to !== "nodes/define-node.ts"),
+    );
   // A graph file that is run as a script has to reach the command line.
   expect(wrong).toEqual([["graphs/script.ts", "apps/cli/program.ts"]]);
 });

@@ -7,7 +7,9 @@ import { GOOD, HAPPY, TERCET, world } from "./support/world.ts";
 
 async function connect(w) {
   const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StdioClientTransport({ command: process.execPath, args: [TERCET, "mcp"], cwd: w.dir, env: w.env }));
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args: [TERCET, "mcp"], cwd: w.dir, env: w.env }),
+  );
   onTestFinished(() => client.close());
   return async (name, input, onprogress?) => {
     const { content, isError }: any = await client.callTool({ name, arguments: input }, { onprogress });
@@ -21,7 +23,11 @@ test("a client starts a task, follows it, reads the diff and applies it", async 
   const { runId, status } = await use("start", { requirement: "add" });
   expect(status).toBe("running");
   const progress: string[] = [];
-  await expect.poll(async () => (await use("status", { runId }, ({ message }) => progress.push(message))).status, { timeout: 90_000 }).toBe("pass");
+  await expect
+    .poll(async () => (await use("status", { runId }, ({ message }) => progress.push(message))).status, {
+      timeout: 90_000,
+    })
+    .toBe("pass");
   expect(progress.join()).toContain("1 pass, 0 fail");
   expect(await use("diff", { runId })).toContain(`+${GOOD}`);
   expect(w.files()).toEqual({});
@@ -42,6 +48,8 @@ test("other folders, and their runs, are out of reach", async () => {
   const { runId } = await w.run({ dir: join(w.folder, "other") });
   symlinkSync("../other", join(w.dir, "link"));
   const use = await connect(w);
-  for (const dir of ["../other", "link"]) expect(await use("start", { requirement: "x", dir })).toContain("outside the folders");
-  for (const name of ["status", "diff", "apply", "cancel"]) expect(await use(name, { runId })).toContain("outside the folders");
+  for (const dir of ["../other", "link"])
+    expect(await use("start", { requirement: "x", dir })).toContain("outside the folders");
+  for (const name of ["status", "diff", "apply", "cancel"])
+    expect(await use(name, { runId })).toContain("outside the folders");
 });

@@ -25,10 +25,18 @@ test("the report reads well in a browser, light and dark, and text stays text", 
     page.on("request", (request) => requests.push(request.url()));
     await page.goto(`file://${join(w.dir, "report.html")}`);
     const text = await page.innerText("body");
-    expect(text).toMatch(/^PASS[^]*C2 除以零时报错[^]*Timeline[^]*Iteration 1: FAIL[^]*除数不能为零[^]*Cost by role/);
+    expect(text).toMatch(
+      /^PASS[^]*C2 除以零时报错[^]*Timeline[^]*Iteration 1: FAIL[^]*除数不能为零[^]*Cost by role/,
+    );
     expect(text).toContain(`除以零时应报错。${ATTACK}`);
     expect([await page.locator("img, script").count(), requests.length]).toEqual([0, 1]);
-    expect(await page.evaluate(() => [getComputedStyle(document.body).backgroundColor, document.documentElement.scrollWidth])).toEqual([background, width]);
-    if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${colorScheme}.png`), fullPage: true });
+    expect(
+      await page.evaluate(() => [
+        getComputedStyle(document.body).backgroundColor,
+        document.documentElement.scrollWidth,
+      ]),
+    ).toEqual([background, width]);
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({ path: join(process.env.SCREENSHOTS, `${colorScheme}.png`), fullPage: true });
   }
 });

@@ -9,16 +9,25 @@ import { Copy } from "../services/workspace/copy.ts";
 import { Snapshots } from "../services/workspace/snapshots.ts";
 import { call, file, GOOD, HAPPY, readTree, scratch, world, writeFiles } from "./support/world.ts";
 
-const connect = (to) => `node -e 'net.connect(${JSON.stringify(to)}).on("connect", () => process.exit(0)).on("error", () => process.exit(9))'`;
+const connect = (to) =>
+  `node -e 'net.connect(${JSON.stringify(to)}).on("connect", () => process.exit(0)).on("error", () => process.exit(9))'`;
 
 describe.each(BACKENDS)("$name", (backend) => {
   const open = async ({ skip }, network = false) => {
     const folder = scratch();
     const problem = await probeBackend(backend, folder);
     if (problem) skip(`not on this machine: ${problem}`);
-    const dir = writeFiles(join(folder, "my 项目"), { "node_modules/dep/index.js": "original", "own.txt": "mine" });
+    const dir = writeFiles(join(folder, "my 项目"), {
+      "node_modules/dep/index.js": "original",
+      "own.txt": "mine",
+    });
     const copy = new Copy(new Snapshots(folder, dir), join(folder, "copy"));
-    const sandbox = new Sandbox(backend, { dir, installed: [join(dir, "node_modules")], packages: folder, network });
+    const sandbox = new Sandbox(backend, {
+      dir,
+      installed: [join(dir, "node_modules")],
+      packages: folder,
+      network,
+    });
     return { folder, dir, copy, sh: (line, timeoutMs = 30_000) => sandbox.run({ copy, line, timeoutMs }) };
   };
   const listen = async (where) => {
@@ -31,7 +40,9 @@ describe.each(BACKENDS)("$name", (backend) => {
   test("shows the copy at the project's path, and writes nowhere else", async (context) => {
     const { folder, dir, copy, sh } = await open(context);
     writeFiles(folder, { "outside.txt": "private" });
-    const { output } = await sh(`pwd; cat node_modules/dep/index.js ../outside.txt; echo x > new.txt; echo x > ../escaped; echo x > node_modules/dep/index.js`);
+    const { output } = await sh(
+      `pwd; cat node_modules/dep/index.js ../outside.txt; echo x > new.txt; echo x > ../escaped; echo x > node_modules/dep/index.js`,
+    );
     expect(output).toContain(`${dir}\noriginal`);
     expect(output).not.toContain("private");
     expect(readFileSync(join(copy.dir, "new.txt"), "utf8")).toBe("x\n");
@@ -42,15 +53,26 @@ describe.each(BACKENDS)("$name", (backend) => {
 
   test("has a loopback of its own, and no host socket", async (context) => {
     const { folder, sh } = await open(context);
-    const [{ port }, path] = [await listen({ port: 0, host: "127.0.0.1" }), await listen(join(folder, "socket"))];
+    const [{ port }, path] = [
+      await listen({ port: 0, host: "127.0.0.1" }),
+      await listen(join(folder, "socket")),
+    ];
     expect((await sh(connect({ port, host: "127.0.0.1" }))).exitCode).toBe(9);
     expect((await sh(connect({ path }))).exitCode).toBe(9);
-    expect((await sh(`node -e 'net.createServer(() => process.exit(7)).listen(4000, () => net.connect(4000, "localhost"))'`)).exitCode).toBe(7);
+    expect(
+      (
+        await sh(
+          `node -e 'net.createServer(() => process.exit(7)).listen(4000, () => net.connect(4000, "localhost"))'`,
+        )
+      ).exitCode,
+    ).toBe(7);
     expect((await (await open(context, true)).sh(connect({ port, host: "127.0.0.1" }))).exitCode).toBe(0);
   });
 
   test("has a scratch HOME, no privileges, and limits", async (context) => {
-    const { output } = await (await open(context)).sh("echo $HOME; grep -E 'CapEff|NoNewPrivs' /proc/self/status; ulimit -d; env");
+    const { output } = await (
+      await open(context)
+    ).sh("echo $HOME; grep -E 'CapEff|NoNewPrivs' /proc/self/status; ulimit -d; env");
     expect(output).toMatch(/^\/tercet\/home\nCapEff:\s+0+\nNoNewPrivs:\s+1\n8388608\n/);
     expect(output).not.toContain("VITEST");
   });
@@ -66,7 +88,10 @@ describe.each(BACKENDS)("$name", (backend) => {
 });
 
 test("without a sandbox, the coder may run only test commands", async () => {
-  const w = await world({ ...HAPPY, coder: [call("run", { command: "node --test; touch x" }), file("add.js", GOOD)] });
+  const w = await world({
+    ...HAPPY,
+    coder: [call("run", { command: "node --test; touch x" }), file("add.js", GOOD)],
+  });
   expect((await w.run({ sandbox: false })).status).toBe("pass");
   expect(w.model.of("coder")[1].text).toContain("only test commands");
 });

@@ -22,12 +22,16 @@ export function namedFiles(run: Run, copy: Copy, files: string[], text: string):
 /** The project's instructions for agents: the top one, and those above the files that `text` names. */
 export function projectRules(copy: Copy, files: string[], text: string): string {
   const named = filesNamedIn(text, files);
-  const applies = (path: string): boolean => path === "AGENTS.md" || named.some((file) => file.startsWith(path.slice(0, -"AGENTS.md".length)));
+  const applies = (path: string): boolean =>
+    path === "AGENTS.md" || named.some((file) => file.startsWith(path.slice(0, -"AGENTS.md".length)));
   const rules = files.filter((path) => /(^|\/)AGENTS\.md$/.test(path) && applies(path));
   return rules.map((path) => copy.text(path).trim().slice(0, 16_000)).join("\n\n");
 }
 
-export function describeFailures(failures: Pick<Failure, "id" | "message">[], total: number = failures.length): string {
+export function describeFailures(
+  failures: Pick<Failure, "id" | "message">[],
+  total: number = failures.length,
+): string {
   const shown = failures.map(({ id, message }, index) => (index < 5 ? `${id}\n${message}` : id));
   return [...shown, ...(total > failures.length ? [`(${total - failures.length} more)`] : [])].join("\n");
 }

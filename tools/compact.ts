@@ -11,13 +11,19 @@ export function sizeOf(messages: Message[]): number {
 }
 
 function lastTurn(messages: Message[]): number {
-  return Math.max(2, messages.findLastIndex((message) => message.role === "assistant"));
+  return Math.max(
+    2,
+    messages.findLastIndex((message) => message.role === "assistant"),
+  );
 }
 
 function cutMiddle(message: Message, share: number): Message {
   const half = Math.floor((message.text.length * share) / 2);
   if (share >= 1 || message.text.length < 500) return message;
-  return { ...message, text: `${message.text.slice(0, half)}\n[… cut to fit the context …]\n${message.text.slice(-half)}` };
+  return {
+    ...message,
+    text: `${message.text.slice(0, half)}\n[… cut to fit the context …]\n${message.text.slice(-half)}`,
+  };
 }
 
 /**
@@ -26,16 +32,24 @@ function cutMiddle(message: Message, share: number): Message {
  */
 export async function compact(context: Context, messages: Message[], limit: number): Promise<Message[]> {
   const recent = lastTurn(messages);
-  const dropped = messages.map((message, index) => (message.role === "tool" && index < recent ? { ...message, text: DROPPED } : message));
+  const dropped = messages.map((message, index) =>
+    message.role === "tool" && index < recent ? { ...message, text: DROPPED } : message,
+  );
   if (sizeOf(dropped) <= limit * 0.75) return dropped;
 
   const [system, task, ...turns] = dropped as [Message, Message, ...Message[]];
   let opening = task;
   if (recent > 2) {
-    const transcript = cutMiddle({ role: "user", text: JSON.stringify(messages.slice(2, recent)) }, (limit * 0.6) / sizeOf(messages.slice(2, recent)));
+    const transcript = cutMiddle(
+      { role: "user", text: JSON.stringify(messages.slice(2, recent)) },
+      (limit * 0.6) / sizeOf(messages.slice(2, recent)),
+    );
     const prompt: Message[] = [{ role: "system", text: SUMMARY_PROMPT }, transcript];
     const { reply } = await context.ask({ messages: prompt, prompt: [], tools: [], series: "summary" });
-    opening = { role: "user", text: `${task.text}\n\nYour work so far:\n${reply.finish === "stop" ? reply.text : "(not summarised)"}` };
+    opening = {
+      role: "user",
+      text: `${task.text}\n\nYour work so far:\n${reply.finish === "stop" ? reply.text : "(not summarised)"}`,
+    };
   }
   // The task itself is never cut: if it does not fit, the service's error tells the user so.
   const latest = turns.slice(recent - 2);

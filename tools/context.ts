@@ -10,7 +10,9 @@ export interface Context {
   /** Adds a line to the progress and the record. */
   note: (text: string) => Promise<void>;
   /** One model call, with retries, budget and record. After a resume, finished calls are answered from the record. */
-  ask: (question: Omit<Question, "speaker" | "roles"> & AskOptions) => Promise<{ reply: Reply; isFresh: boolean }>;
+  ask: (
+    question: Omit<Question, "speaker" | "roles"> & AskOptions,
+  ) => Promise<{ reply: Reply; isFresh: boolean }>;
 }
 
 export interface AskOptions {

@@ -13,7 +13,8 @@ interface Fence {
   info: string;
 }
 
-const PATH = /^(?:[^\s:：`*"'<>|]+(?: [^\s:：`*"'<>|]+){0,3}\.[A-Za-z][A-Za-z\d]{0,9}|(?:[\w.-]+\/)*(?:\.[\w.-]+|[A-Z]\w*file|LICENSE|README|nul)|(?:[\w.-]+\/)+[\w.-]+)$/;
+const PATH =
+  /^(?:[^\s:：`*"'<>|]+(?: [^\s:：`*"'<>|]+){0,3}\.[A-Za-z][A-Za-z\d]{0,9}|(?:[\w.-]+\/)*(?:\.[\w.-]+|[A-Z]\w*file|LICENSE|README|nul)|(?:[\w.-]+\/)+[\w.-]+)$/;
 const LABEL = /^(?:(?:new |test |updated )?file ?(?:name|path)?|path|文件名?|路径)\s*[:：]\s*/i;
 const PROSE_FILE = /\.(md|markdown|mdx|rst|txt)$|README$/i;
 const SHELL_OR_OUTPUT = /^(sh|bash|shell|console|zsh|diff|output)$/;
@@ -26,15 +27,29 @@ function fenceOf(line: string | undefined): Fence | undefined {
 /** A line that is a path and nothing else, bar Markdown around it or a label such as "File:". */
 function pathIn(line: string = ""): string | undefined {
   if (line.length > 300) return undefined;
-  const bare = line.trim().replace(/^(#+|[-*]|\d+\.|\/\/) +/, "").replace(/\*\*|`/g, "").replace(LABEL, "").replace(/[:：]$/, "").trim();
+  const bare = line
+    .trim()
+    .replace(/^(#+|[-*]|\d+\.|\/\/) +/, "")
+    .replace(/\*\*|`/g, "")
+    .replace(LABEL, "")
+    .replace(/[:：]$/, "")
+    .trim();
   // With spaces, only a path that is marked or has a folder is told apart from a sentence that ends in a file name.
-  const isSentence = bare.includes(" ") && (/[:：]\**$/.test(line.trim()) || /^(here|now|and|then|the|this|in|for|see|run|create|update|edit|node|python3?|pytest|npx?|npm|go|cargo|java|sh|bash|cat|pip|\$)(?!\S)/i.test(bare));
+  const isSentence =
+    bare.includes(" ") &&
+    (/[:：]\**$/.test(line.trim()) ||
+      /^(here|now|and|then|the|this|in|for|see|run|create|update|edit|node|python3?|pytest|npx?|npm|go|cargo|java|sh|bash|cat|pip|\$)(?!\S)/i.test(
+        bare,
+      ));
   return PATH.test(bare) && !isSentence ? bare : undefined;
 }
 
 /** A sentence that ends by naming the file: "Here is `calc.py`:". */
 function pathEnding(line: string = ""): string | undefined {
-  const named = /^(?:here|create|save|update|the (?:updated|new|complete))[^`]*`([^`\s]+)`(?: file)?[:：]$/i.exec(line.trim())?.[1];
+  const named =
+    /^(?:here|create|save|update|the (?:updated|new|complete))[^`]*`([^`\s]+)`(?: file)?[:：]$/i.exec(
+      line.trim(),
+    )?.[1];
   return pathIn(named);
 }
 
@@ -51,11 +66,19 @@ function findClose(lines: string[], start: number, outer: Fence, isProse: boolea
   const rivals: number[] = [];
   for (let index = start + 1; index < lines.length; index++) {
     const fence = fenceOf(lines[index]);
-    if (fence?.marks.startsWith(outer.marks) && fence.indent <= outer.indent + (isProse ? 3 : 0)) rivals.push(index);
+    if (fence?.marks.startsWith(outer.marks) && fence.indent <= outer.indent + (isProse ? 3 : 0))
+      rivals.push(index);
   }
   const isBare = (index: number | undefined): boolean => fenceOf(lines[index ?? -1])?.info === "";
-  const startsFile = (index: number | undefined): boolean => index !== undefined && pathIn(lineAbove(lines, index)) !== undefined;
-  const isInString = (index: number): boolean => (lines.slice(start, index).join("\n").match(/"""|'''/g)?.length ?? 0) % 2 === 1;
+  const startsFile = (index: number | undefined): boolean =>
+    index !== undefined && pathIn(lineAbove(lines, index)) !== undefined;
+  const isInString = (index: number): boolean =>
+    (lines
+      .slice(start, index)
+      .join("\n")
+      .match(/"""|'''/g)?.length ?? 0) %
+      2 ===
+    1;
 
   let depth = 0;
   for (const [position, index] of rivals.entries()) {
@@ -64,7 +87,14 @@ function findClose(lines: string[], start: number, outer: Fence, isProse: boolea
       if (isBare(index) && !(isInString(index) && next !== undefined && !startsFile(next))) return index;
     } else if (!isBare(index)) depth++;
     else if (depth > 0) depth--;
-    else if (lines[index + 1]?.trim() && isBare(next) && !startsFile(next) && afterNext !== undefined && !startsFile(afterNext)) depth++;
+    else if (
+      lines[index + 1]?.trim() &&
+      isBare(next) &&
+      !startsFile(next) &&
+      afterNext !== undefined &&
+      !startsFile(afterNext)
+    )
+      depth++;
     else return index;
   }
   return -1;
@@ -80,11 +110,25 @@ export function parseBlocks(text: string): Block[] {
     const above = lineAbove(lines, index);
     const [language = "", ...words] = fence.info.replace(/\w+=|"/g, "").split(/[\s:]+/);
     const comment = /^(?:#|\/\/) *(\S.*)$/.exec(lines[index + 1] ?? "")?.[1]?.replace(LABEL, "");
-    const named = pathIn(above) ?? pathIn(words.at(-1) ?? language) ?? pathEnding(above) ?? pathIn(comment?.includes(" ") ? "" : comment);
+    const named =
+      pathIn(above) ??
+      pathIn(words.at(-1) ?? language) ??
+      pathEnding(above) ??
+      pathIn(comment?.includes(" ") ? "" : comment);
     // "calc.py" above a shell block is a heading for how to run it.
-    const path = named && SHELL_OR_OUTPUT.test(language) && /\.(py|[cm]?[jt]sx?|go|rs|java)$/.test(named) ? undefined : named;
-    const close = findClose(lines, index, fence, PROSE_FILE.test(path ?? "") || /^(md|markdown)$/.test(language));
-    const body = lines.slice(index + 1, close < 0 ? undefined : close).map((line) => line.replace(new RegExp(`^ {0,${fence.indent}}`), ""));
+    const path =
+      named && SHELL_OR_OUTPUT.test(language) && /\.(py|[cm]?[jt]sx?|go|rs|java)$/.test(named)
+        ? undefined
+        : named;
+    const close = findClose(
+      lines,
+      index,
+      fence,
+      PROSE_FILE.test(path ?? "") || /^(md|markdown)$/.test(language),
+    );
+    const body = lines
+      .slice(index + 1, close < 0 ? undefined : close)
+      .map((line) => line.replace(new RegExp(`^ {0,${fence.indent}}`), ""));
     blocks.push({ path, language, content: body.map((line) => `${line}\n`).join(""), closed: close >= 0 });
     if (close < 0) break;
     index = close;

@@ -34,7 +34,10 @@ export function parseJsonReply<T extends z.ZodType>(text: string, schema: T): z.
       const value = schema.parse(JSON.parse(source));
       fitting.set(JSON.stringify(value), value);
     } catch (error) {
-      problem = error instanceof z.ZodError ? z.prettifyError(error) : `The JSON is not valid: ${(error as Error).message}`;
+      problem =
+        error instanceof z.ZodError
+          ? z.prettifyError(error)
+          : `The JSON is not valid: ${(error as Error).message}`;
     }
   }
   const [first, second] = fitting.values();

@@ -11,7 +11,8 @@ const MAX_STRIKES = 3;
 const NUDGE_AT = 3;
 const STOP_AT = 5;
 const MAX_RESULT_CHARS = 24_000;
-const TOOL_MARKUP = /<tool_call>|<｜+(DSML|tool▁call)|<function[=_]|<invoke name=|\[TOOL_CALLS\]|^\s*\{\s*"name":\s*"\w+",\s*"(arguments|parameters)"/m;
+const TOOL_MARKUP =
+  /<tool_call>|<｜+(DSML|tool▁call)|<function[=_]|<invoke name=|\[TOOL_CALLS\]|^\s*\{\s*"name":\s*"\w+",\s*"(arguments|parameters)"/m;
 
 export interface Conversation<T> {
   system: string;
@@ -40,23 +41,37 @@ function argumentsOf(call: ToolCall): unknown {
 
 /** Why no part of a reply may be acted on. */
 function flawOf(reply: Reply): string | undefined {
-  if (reply.finish === "length") return "Your last reply was cut off at the length limit and discarded. Send less at a time.";
-  if (reply.toolCalls.some((call) => argumentsOf(call) === undefined)) return "Your last tool call was cut off or not valid JSON, and was not run.";
+  if (reply.finish === "length")
+    return "Your last reply was cut off at the length limit and discarded. Send less at a time.";
+  if (reply.toolCalls.some((call) => argumentsOf(call) === undefined))
+    return "Your last tool call was cut off or not valid JSON, and was not run.";
   if (reply.toolCalls.length) return undefined;
   if (!reply.text.trim()) return "Your last reply was empty.";
   // Inside a fenced file or a JSON string, such markup is content.
-  const outside = reply.text.replace(/^(`{3,})(?!json\s*\{\s*"name"|xml\s*<tool_call)[^]*?^\1|"[^"\n]*<[^"\n]*"/gm, "");
-  return TOOL_MARKUP.test(outside) ? "A tool call arrived as plain text and was not run. Make a real tool call, or answer without one." : undefined;
+  const outside = reply.text.replace(
+    /^(`{3,})(?!json\s*\{\s*"name"|xml\s*<tool_call)[^]*?^\1|"[^"\n]*<[^"\n]*"/gm,
+    "",
+  );
+  return TOOL_MARKUP.test(outside)
+    ? "A tool call arrived as plain text and was not run. Make a real tool call, or answer without one."
+    : undefined;
 }
 
-async function callTool(context: Context, call: ToolCall, { tools = [], desk }: Conversation<unknown>): Promise<{ text: string; wrote: boolean }> {
+async function callTool(
+  context: Context,
+  call: ToolCall,
+  { tools = [], desk }: Conversation<unknown>,
+): Promise<{ text: string; wrote: boolean }> {
   const input = argumentsOf(call);
   await context.note(`${call.name} ${String(Object.values(input ?? {})[0] ?? "").slice(0, 200)}`);
   try {
     const tool = tools.find(({ name }) => name === call.name);
     if (!tool || !desk) throw new Error(`You have no tool named ${call.name}.`);
     const text = await tool.call(input, desk);
-    return { text: text.length > MAX_RESULT_CHARS ? `${text.slice(0, MAX_RESULT_CHARS)}\n[cut]` : text, wrote: tool.writes };
+    return {
+      text: text.length > MAX_RESULT_CHARS ? `${text.slice(0, MAX_RESULT_CHARS)}\n[cut]` : text,
+      wrote: tool.writes,
+    };
   } catch (error) {
     if (error instanceof TercetError || context.run.signal?.aborted) throw error;
     return { text: `Error: ${messageOf(error).replaceAll(`${desk?.copy.dir}/`, "")}`, wrote: false };
@@ -74,7 +89,11 @@ function appended(messages: Message[], added: Message[]): Message[] {
 export async function converse<T>(context: Context, conversation: Conversation<T>): Promise<T> {
   const { system, user, reminder, escalate } = conversation;
   let { temperature } = conversation;
-  const tools = (conversation.tools ?? []).map(({ name, description, parameters }) => ({ name, description, parameters }));
+  const tools = (conversation.tools ?? []).map(({ name, description, parameters }) => ({
+    name,
+    description,
+    parameters,
+  }));
   let messages: Message[] = [];
   let prompt: Message[] = [
     { role: "system", text: system },
@@ -93,7 +112,8 @@ export async function converse<T>(context: Context, conversation: Conversation<T
     } catch (error) {
       // The service knows its context better than our estimate does.
       const size = sizeOf(messages);
-      if (!(error instanceof TercetError) || error.code !== "context" || messages.length <= 2 || size > limit) throw error;
+      if (!(error instanceof TercetError) || error.code !== "context" || messages.length <= 2 || size > limit)
+        throw error;
       limit = size * 0.7;
       return ask();
     }
@@ -106,11 +126,19 @@ export async function converse<T>(context: Context, conversation: Conversation<T
     // Replies from the record do not count, or a resumed run would fail again without asking the model.
     const strike = async (problem: string): Promise<void> => {
       if (isFresh && ++strikes >= MAX_STRIKES) {
-        throw new TercetError("reply", `The ${context.speaker} gave no usable reply: ${problem}`, "Try a stronger model or a higher TERCET_MAX_TOKENS.");
+        throw new TercetError(
+          "reply",
+          `The ${context.speaker} gave no usable reply: ${problem}`,
+          "Try a stronger model or a higher TERCET_MAX_TOKENS.",
+        );
       }
       await context.note(`asked again: ${problem.replace(/\s+/g, " ").slice(0, 200)}`);
-      if (conversation.shape && !tools.length) json = z.toJSONSchema(conversation.shape, { io: "input", unrepresentable: "any" });
-      prompt.push({ role: "user", text: `${problem}\n${reminder ?? "Reply again, in the format asked for."}` });
+      if (conversation.shape && !tools.length)
+        json = z.toJSONSchema(conversation.shape, { io: "input", unrepresentable: "any" });
+      prompt.push({
+        role: "user",
+        text: `${problem}\n${reminder ?? "Reply again, in the format asked for."}`,
+      });
     };
 
     prompt = [];
@@ -134,7 +162,8 @@ export async function converse<T>(context: Context, conversation: Conversation<T
       repeats.set(signature, count);
       mostRepeats = Math.max(mostRepeats, count);
       onlyWrote &&= wrote;
-      const nudge = count >= NUDGE_AT ? "\nYou keep making this same call. Do something else, or finish." : "";
+      const nudge =
+        count >= NUDGE_AT ? "\nYou keep making this same call. Do something else, or finish." : "";
       prompt.push({ role: "tool", callId: call.id, text: text + nudge });
     }
 
@@ -154,6 +183,14 @@ export async function converse<T>(context: Context, conversation: Conversation<T
 }
 
 /** Asks for JSON that fits a schema, and asks again with the error until it does. */
-export function askJson<T extends z.ZodType>(context: Context, schema: T, conversation: Omit<Conversation<z.output<T>>, "conclude">): Promise<z.output<T>> {
-  return converse(context, { shape: schema, ...conversation, conclude: (text) => parseJsonReply(text, schema) });
+export function askJson<T extends z.ZodType>(
+  context: Context,
+  schema: T,
+  conversation: Omit<Conversation<z.output<T>>, "conclude">,
+): Promise<z.output<T>> {
+  return converse(context, {
+    shape: schema,
+    ...conversation,
+    conclude: (text) => parseJsonReply(text, schema),
+  });
 }

@@ -21,6 +21,9 @@ export const readFile: Tool = defineTool({
       .map((text) => (text.length > MAX_LINE_CHARS ? `${text.slice(0, MAX_LINE_CHARS)}[…]` : text))
       .filter((text) => (room -= text.length + 1) > 0);
     const next = from + shown.length;
-    return shown.join("\n") + (next < lines.length ? `\n[${lines.length} lines in all; go on with line=${next + 1}]` : "");
+    return (
+      shown.join("\n") +
+      (next < lines.length ? `\n[${lines.length} lines in all; go on with line=${next + 1}]` : "")
+    );
   },
 });

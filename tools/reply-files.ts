@@ -40,7 +40,9 @@ export function unnamedFile(text: string, path: string, current: string): string
 export function replyAsFile(text: string, path: string): string {
   const blocks = parseBlocks(text);
   if (isSourcePath(path)) {
-    const longest = blocks.filter((block) => block.closed).sort((a, b) => b.content.length - a.content.length)[0];
+    const longest = blocks
+      .filter((block) => block.closed)
+      .sort((a, b) => b.content.length - a.content.length)[0];
     return longest?.content ?? `${text.trim()}\n`;
   }
   const wrapped = /^(?:\S+\.\w+:?\n+)?(`{3,})(?:markdown|md|text)?\n([^]*)\n\1$/.exec(text.trim());
@@ -53,15 +55,25 @@ function isQuote({ path = "", content }: Block, desk: Desk): boolean {
   const real = locate(desk, path);
   const now = desk.copy.text(real);
   const names = definedNames(content);
-  return desk.copy.hasWritten(real) && (now.includes(content.trim()) || definedNames(now).some((name) => !names.includes(name)));
+  return (
+    desk.copy.hasWritten(real) &&
+    (now.includes(content.trim()) || definedNames(now).some((name) => !names.includes(name)))
+  );
 }
 
 /** Writes the files that a reply holds as text. Throws, for the model to read, if any was refused or cut off. */
 export async function writeReplyFiles(text: string, desk: Desk, onlyTarget?: string): Promise<string[]> {
   const blocks = parseBlocks(text).filter((block) => block.path);
   const open = blocks.find((block) => !block.closed);
-  if (open) throw new Error(`The block for ${open.path} is not closed, so nothing was written. Send the files again.`);
-  const content = onlyTarget && !blocks.length && !desk.copy.hasWritten() && unnamedFile(text, onlyTarget, desk.copy.text(onlyTarget));
+  if (open)
+    throw new Error(
+      `The block for ${open.path} is not closed, so nothing was written. Send the files again.`,
+    );
+  const content =
+    onlyTarget &&
+    !blocks.length &&
+    !desk.copy.hasWritten() &&
+    unnamedFile(text, onlyTarget, desk.copy.text(onlyTarget));
   if (content) blocks.push({ path: onlyTarget, language: "", content, closed: true });
 
   const written: string[] = [];

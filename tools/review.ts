@@ -16,7 +16,8 @@ const SHAPE = z.strictObject({
   confirmed: z.array(Ruling).optional(),
 });
 
-const LAST_LINE = /^[\s*#>_`]*(?:(?:final )?(?:verdict|result|结论|结果)[\s*]*[:：][\s*]*)?(PASS|FAIL)[\s*_`.。]*$/i;
+const LAST_LINE =
+  /^[\s*#>_`]*(?:(?:final )?(?:verdict|result|结论|结果)[\s*]*[:：][\s*]*)?(PASS|FAIL)[\s*_`.。]*$/i;
 
 /** JSON, or prose whose last line is the verdict and nothing else. "Does not PASS" is neither. */
 export function parseReview(text: string): Review {
@@ -32,8 +33,16 @@ export function parseReview(text: string): Review {
 }
 
 /** Asks for a verdict, and records it. An unreadable one is asked for again, never assumed. */
-export async function askReview(context: Context, conversation: Omit<Conversation<Review>, "conclude">): Promise<Review> {
-  const review = await converse(context, { reminder: REMINDER, ...conversation, shape: SHAPE, conclude: parseReview });
+export async function askReview(
+  context: Context,
+  conversation: Omit<Conversation<Review>, "conclude">,
+): Promise<Review> {
+  const review = await converse(context, {
+    reminder: REMINDER,
+    ...conversation,
+    shape: SHAPE,
+    conclude: parseReview,
+  });
   await context.run.record({ type: "review", node: context.speaker, review });
   return review;
 }

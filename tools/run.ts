@@ -4,7 +4,8 @@ import { excerpt } from "../services/checks/excerpt.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
 /** Without a sandbox: test runners on plain relative paths, with no flag that takes a value and no shell syntax. */
-const ALLOWED = /^(python3? -m (pytest|unittest)|pytest|node --test|go test|cargo test|mvn test)( (-[qvx]|\.\/\.\.\.|(?!.*\.\.)\w[\w./:-]*))*$/;
+const ALLOWED =
+  /^(python3? -m (pytest|unittest)|pytest|node --test|go test|cargo test|mvn test)( (-[qvx]|\.\/\.\.\.|(?!.*\.\.)\w[\w./:-]*))*$/;
 
 export const runCommand: Tool = defineTool({
   name: "run",
@@ -13,7 +14,9 @@ export const runCommand: Tool = defineTool({
   async run({ command }, { run, copy }) {
     const { sandbox, checks, checkTimeout = 120 } = run.spec;
     if (!sandbox && !checks.includes(command) && !ALLOWED.test(command)) {
-      throw new Error("There is no sandbox, so only test commands may run, such as: python3 -m pytest tests/test_a.py");
+      throw new Error(
+        "There is no sandbox, so only test commands may run, such as: python3 -m pytest tests/test_a.py",
+      );
     }
     const outcome = await run.execute({ copy, line: command, timeoutMs: checkTimeout * 1000 });
     await run.storeLog(command, outcome.output);

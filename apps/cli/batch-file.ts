@@ -13,12 +13,15 @@ const Line = z.strictObject({
   checks: z.array(z.string()).optional(),
 });
 
-export type BatchLine = { id: string | number; line: number } & ({ problem: string } | { requirement: string; dir?: string; checks?: string[] });
+export type BatchLine = { id: string | number; line: number } & (
+  { problem: string } | { requirement: string; dir?: string; checks?: string[] }
+);
 
 /** Every line that is not blank, as a job or as what is wrong with it. */
 export function readBatchFile(path: string): BatchLine[] {
   const texts = readUserText(path).split("\n");
-  if (texts.length > MAX_JOBS) throw new TercetError("input", `${path} has over ${MAX_JOBS} lines`, "Split it.");
+  if (texts.length > MAX_JOBS)
+    throw new TercetError("input", `${path} has over ${MAX_JOBS} lines`, "Split it.");
   const firstUse = new Map<string, number>();
   const lines = texts.flatMap((text, index): BatchLine | [] => {
     const line = index + 1;
@@ -28,14 +31,27 @@ export function readBatchFile(path: string): BatchLine[] {
       const given = JSON.parse(text.trim());
       id = Line.shape.id.catch(undefined).parse(given?.id) ?? id;
       const { dir, ...job } = Line.parse(given);
-      if (firstUse.has(String(id))) throw new Error(`its id is already used on line ${firstUse.get(String(id))}`);
+      if (firstUse.has(String(id)))
+        throw new Error(`its id is already used on line ${firstUse.get(String(id))}`);
       firstUse.set(String(id), line);
       return { ...job, id, line, dir: dir ? realPath(resolve(dir)) : undefined };
     } catch (error) {
-      const cause = error instanceof z.ZodError ? error.issues.map(({ path: field, message }) => `${field.join(".")} ${message}`.trim()).join("; ") : (error as Error).message;
-      return { id, line, problem: `Line ${line} is not a job: ${cause}. Write one object a line: {"id", "requirement", "dir"}.` };
+      const cause =
+        error instanceof z.ZodError
+          ? error.issues.map(({ path: field, message }) => `${field.join(".")} ${message}`.trim()).join("; ")
+          : (error as Error).message;
+      return {
+        id,
+        line,
+        problem: `Line ${line} is not a job: ${cause}. Write one object a line: {"id", "requirement", "dir"}.`,
+      };
     }
   });
-  if (!lines.length) throw new TercetError("input", `${path} holds no jobs`, 'Write one object a line: {"id", "requirement", "dir"}.');
+  if (!lines.length)
+    throw new TercetError(
+      "input",
+      `${path} holds no jobs`,
+      'Write one object a line: {"id", "requirement", "dir"}.',
+    );
   return lines;
 }

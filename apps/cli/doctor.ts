@@ -32,7 +32,11 @@ const TOOLCHAINS = {
   java: ["mvn --version", "Install a JDK and Maven"],
 } as const;
 
-async function examine(name: string, look: () => Promise<string> | string, required: boolean = true): Promise<Finding> {
+async function examine(
+  name: string,
+  look: () => Promise<string> | string,
+  required: boolean = true,
+): Promise<Finding> {
   try {
     return { name, ok: true, required, detail: (await look()).trim().split("\n")[0] ?? "" };
   } catch (error) {
@@ -42,7 +46,8 @@ async function examine(name: string, look: () => Promise<string> | string, requi
 
 function nodeVersion(): string {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
-  if (major < 20 || (major === 20 && minor < 19)) throw new Error(`${process.version} is too old. Install Node 20.19 or later.`);
+  if (major < 20 || (major === 20 && minor < 19))
+    throw new Error(`${process.version} is too old. Install Node 20.19 or later.`);
   return process.version;
 }
 
@@ -57,15 +62,25 @@ async function examineService(environment: Environment): Promise<Finding[]> {
   let settings: ModelSettings | undefined;
   const key = await examine("key", () => describeService((settings = readModelSettings(environment.layers))));
   if (!settings) return [key];
-  const findings = [key, { name: "endpoint", ok: true, required: true, detail: `${settings.baseUrl} answers` }];
-  for (const model of new Set([settings.defaults, ...Object.values(settings.roles)].flatMap((role) => role.model ?? []))) {
+  const findings = [
+    key,
+    { name: "endpoint", ok: true, required: true, detail: `${settings.baseUrl} answers` },
+  ];
+  for (const model of new Set(
+    [settings.defaults, ...Object.values(settings.roles)].flatMap((role) => role.model ?? []),
+  )) {
     try {
       const request = { role: { model }, messages: [{ role: "user" as const, text: "Say OK." }], tools: [] };
       await complete({ ...settings, retries: 0, maxTokens: 16 }, request, { silenceSeconds: 30 });
       findings.push({ name: "model", ok: true, required: true, detail: `${model} replies` });
     } catch (error) {
       const code = error instanceof TercetError ? error.code : "unavailable";
-      const name = code === "auth" || code === "balance" ? "key" : code === "unavailable" || code === "timeout" ? "endpoint" : "model";
+      const name =
+        code === "auth" || code === "balance"
+          ? "key"
+          : code === "unavailable" || code === "timeout"
+            ? "endpoint"
+            : "model";
       const failed = { name, ok: false, required: true, detail: messageOf(error) };
       if (name !== "model") return findings.map((finding) => (finding.name === name ? failed : finding));
       findings.push(failed);
@@ -100,10 +115,22 @@ export async function doctor({ flags }: Invocation): Promise<void> {
     await (await Store.open(environment)).db.close();
     return environment.databaseUrl ? "PostgreSQL" : environment.home;
   });
-  const [service, sandbox] = await Promise.all([environment ? examineService(environment) : [], examineSandbox()]);
-  const checks = [await examine("node", nodeVersion), await examine("git", gitVersion), store, ...service, ...sandbox];
+  const [service, sandbox] = await Promise.all([
+    environment ? examineService(environment) : [],
+    examineSandbox(),
+  ]);
+  const checks = [
+    await examine("node", nodeVersion),
+    await examine("git", gitVersion),
+    store,
+    ...service,
+    ...sandbox,
+  ];
   const ok = checks.every((check) => check.ok || !check.required);
   process.exitCode = ok ? 0 : EXIT_CODES.error;
   if (flags.json) printJson({ ok, checks });
-  else print(table(checks.map((check) => [check.ok ? "✓" : check.required ? "✗" : "-", check.name, check.detail])));
+  else
+    print(
+      table(checks.map((check) => [check.ok ? "✓" : check.required ? "✗" : "-", check.name, check.detail])),
+    );
 }

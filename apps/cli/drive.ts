@@ -18,7 +18,9 @@ type Start = (options: DriveOptions & { host: Host }) => Promise<RunResult>;
 /** Empty if the user gave no answer, which leaves the run paused. */
 async function askUser(question: string): Promise<string> {
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const closed = new Promise<string>((resolve) => terminal.on("close", () => resolve("")).on("SIGINT", () => resolve("")));
+  const closed = new Promise<string>((resolve) =>
+    terminal.on("close", () => resolve("")).on("SIGINT", () => resolve("")),
+  );
   const answer = await Promise.race([terminal.question(`${harmless(question)}\n> `).catch(() => ""), closed]);
   terminal.close();
   return answer.trim();
@@ -45,12 +47,23 @@ export async function drive(graph: Graph, host: Host, json: boolean, start: Star
 }
 
 function requirementOf({ argument, flags }: Invocation): string {
-  if (argument && flags.file) throw new TercetError("usage", "Both a requirement and --file were given", "Give one of them.");
-  if (!argument && !flags.file) throw new TercetError("usage", "The requirement is empty", 'Give it in quotes, as in: tercet run "add retries"');
+  if (argument && flags.file)
+    throw new TercetError("usage", "Both a requirement and --file were given", "Give one of them.");
+  if (!argument && !flags.file)
+    throw new TercetError(
+      "usage",
+      "The requirement is empty",
+      'Give it in quotes, as in: tercet run "add retries"',
+    );
   return argument || readUserText(flags.file === "-" ? 0 : flags.file);
 }
 
-async function begin(name: string | undefined, invocation: Invocation, host: Host, extra: Partial<RunRequest>): Promise<void> {
+async function begin(
+  name: string | undefined,
+  invocation: Invocation,
+  host: Host,
+  extra: Partial<RunRequest>,
+): Promise<void> {
   const { flags, script } = invocation;
   const request = { ...flags, checks: flags.check, requirement: requirementOf(invocation), ...extra };
   const graph = !name && script ? script : await graphNamed(name ?? "code", script);
@@ -67,7 +80,9 @@ export const analyze = withStore((invocation, host) => begin("analyze", invocati
 export const resume = withStore(async ({ argument: id, flags, script }, host) => {
   const graph = await graphNamed((await host.store.get(id)).spec.graph, script);
   const limits = Object.fromEntries(Object.entries(flags).filter(([name]) => name in Limits.shape));
-  await drive(graph, host, flags.json, (options) => resumeGraph(graph, id, { ...options, limits, answer: flags.answer }));
+  await drive(graph, host, flags.json, (options) =>
+    resumeGraph(graph, id, { ...options, limits, answer: flags.answer }),
+  );
 });
 
 export const replay = withStore(async ({ argument: id, flags, script }, host) => {

@@ -56,14 +56,19 @@ export const report = withStore(async ({ argument: id, flags }, { store }) => {
   try {
     writeFileSync(flags.out, page);
   } catch (error) {
-    throw new TercetError("input", `${flags.out} cannot be written (${messageOf(error)})`, "Choose another --out.");
+    throw new TercetError(
+      "input",
+      `${flags.out} cannot be written (${messageOf(error)})`,
+      "Choose another --out.",
+    );
   }
   if (flags.json) printJson({ runId: id, out: flags.out });
   else print(`Wrote ${flags.out}`);
 });
 
 export const prune = withStore(async ({ flags }, { store }) => {
-  if (!/^\d+(\.\d+)?$/.test(flags.days)) throw new TercetError("usage", "--days is not a number", "Give one such as 30; 0 removes every run.");
+  if (!/^\d+(\.\d+)?$/.test(flags.days))
+    throw new TercetError("usage", "--days is not a number", "Give one such as 30; 0 removes every run.");
   const removed = await pruneStore(store, Date.now() - Number(flags.days) * 86_400_000);
   if (flags.json) printJson({ removed });
   else print(`Removed ${removed.length} ${removed.length === 1 ? "run" : "runs"}.`);

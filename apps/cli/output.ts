@@ -14,14 +14,27 @@ export function print(text: string, stream: NodeJS.WriteStream = process.stdout,
 }
 
 export function printJson(value: unknown): void {
-  const escaped = JSON.stringify(value).replace(/[\u007F-\u009F]/g, (char) => `\\u00${char.charCodeAt(0).toString(16)}`);
+  const escaped = JSON.stringify(value).replace(
+    /[\u007F-\u009F]/g,
+    (char) => `\\u00${char.charCodeAt(0).toString(16)}`,
+  );
   process.stdout.write(`${escaped}\n`);
 }
 
 /** Only the last column may hold wide characters, since it needs no padding. */
 export function table(rows: string[][]): string {
-  const widths = rows.reduce<number[]>((widest, row) => row.map((cell, index) => Math.max(cell.length, widest[index] ?? 0)), []);
-  return rows.map((row) => row.map((cell, index) => cell.padEnd(widths[index] ?? 0)).join("  ").trimEnd()).join("\n");
+  const widths = rows.reduce<number[]>(
+    (widest, row) => row.map((cell, index) => Math.max(cell.length, widest[index] ?? 0)),
+    [],
+  );
+  return rows
+    .map((row) =>
+      row
+        .map((cell, index) => cell.padEnd(widths[index] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
 }
 
 export function formatCost(costUsd: number | null): string {

@@ -39,30 +39,56 @@ function withRunFlags(command: Command): Command {
 /** Commands load their code when called, so that --help and `runs` start fast. */
 function createProgram(script: Graph | undefined): Command {
   const program = new Command("tercet").description(manifest.description).version(manifest.version);
-  program.exitOverride().configureOutput({ outputError: () => {} }).allowExcessArguments(false);
+  program
+    .exitOverride()
+    .configureOutput({ outputError: () => {} })
+    .allowExcessArguments(false);
   const add = (usage: string, description: string, load: () => Promise<Handler>): Command => {
-    const command = program.command(usage).description(description).option("--json", "print the result as JSON");
-    return command.action(async () => (await load())({ argument: command.args[0] ?? "", flags: command.opts(), script }));
+    const command = program
+      .command(usage)
+      .description(description)
+      .option("--json", "print the result as JSON");
+    return command.action(async () =>
+      (await load())({ argument: command.args[0] ?? "", flags: command.opts(), script }),
+    );
   };
-  const driving = (name: "run" | "resume" | "replay" | "write" | "analyze") => async (): Promise<Handler> => (await import("./drive.ts"))[name];
-  const inspecting = (name: "show" | "diff" | "apply" | "undo" | "verify" | "report" | "prune") => async (): Promise<Handler> => (await import("./inspect.ts"))[name];
-  const listing = (name: "runs" | "costs") => async (): Promise<Handler> => (await import("./listings.ts"))[name];
+  const driving = (name: "run" | "resume" | "replay" | "write" | "analyze") => async (): Promise<Handler> =>
+    (await import("./drive.ts"))[name];
+  const inspecting =
+    (name: "show" | "diff" | "apply" | "undo" | "verify" | "report" | "prune") =>
+    async (): Promise<Handler> =>
+      (await import("./inspect.ts"))[name];
+  const listing = (name: "runs" | "costs") => async (): Promise<Handler> =>
+    (await import("./listings.ts"))[name];
 
-  withRunFlags(add("run [requirement]", "turn a requirement into a tested and reviewed change", driving("run")))
+  withRunFlags(
+    add("run [requirement]", "turn a requirement into a tested and reviewed change", driving("run")),
+  )
     .option("--file <path>", "read the requirement from a file, or - for stdin")
-    .option("--dir <folder>", `the project (default: ${script ? "a new folder under workspaces/" : "the current folder"})`)
+    .option(
+      "--dir <folder>",
+      `the project (default: ${script ? "a new folder under workspaces/" : "the current folder"})`,
+    )
     .option("--approve", "pause after the plan")
     .option("--from <run-id>", "follow on from an earlier run");
   withLimits(add("write [brief]", "plan, draft and proofread a text", driving("write")))
     .option("--file <path>", "read the brief from a file, or - for stdin")
     .option("--out <file>", "the text (default: under workspaces/)");
-  withLimits(add("analyze [question]", "answer a question about data, with a checked report", driving("analyze")))
+  withLimits(
+    add("analyze [question]", "answer a question about data, with a checked report", driving("analyze")),
+  )
     .option("--file <path>", "read the question from a file, or - for stdin")
     .requiredOption("--data <file>", "a CSV, Excel or JSON file; repeatable", repeated)
     .option("--encoding <name>", "of text files that are not UTF-8, such as gbk")
     .option("--out <file>", "the Markdown report (default: under workspaces/)")
     .option("--no-sandbox", "run the scripts unisolated, with your own rights");
-  withRunFlags(add("batch <jobs.jsonl>", "run many jobs; --max-cost is for all together", async () => (await import("./batch.ts")).batch))
+  withRunFlags(
+    add(
+      "batch <jobs.jsonl>",
+      "run many jobs; --max-cost is for all together",
+      async () => (await import("./batch.ts")).batch,
+    ),
+  )
     .option("--concurrency <n>", "jobs at once (default: 4; with workers, 1000)")
     .option("--model-calls <n>", "model calls at once (default: twice the jobs)")
     .option("--sandbox-runs <n>", "checks at once (default: the number of cores)");
@@ -72,19 +98,34 @@ function createProgram(script: Graph | undefined): Command {
     .option("--sandbox-runs <n>", "checks at once (default: the number of cores)")
     .option("--no-sandbox", "take jobs that ask for no sandbox")
     .option("--network", "take jobs that ask for the network");
-  add("mcp", "serve other agents over stdio", async () => (await import("../mcp/server.ts")).mcp)
-    .option("--dir <folder>", "a folder that it may work in; repeatable (default: the current one)", repeated);
-  withLimits(add("resume <run-id>", "go on with a run that stopped", driving("resume"))).option("--answer <text>", "yes, no, or a correction of the plan");
-  add("show <run-id>", "what happened in a run", inspecting("show")).option("--logs", "the full output of every command");
+  add("mcp", "serve other agents over stdio", async () => (await import("../mcp/server.ts")).mcp).option(
+    "--dir <folder>",
+    "a folder that it may work in; repeatable (default: the current one)",
+    repeated,
+  );
+  withLimits(add("resume <run-id>", "go on with a run that stopped", driving("resume"))).option(
+    "--answer <text>",
+    "yes, no, or a correction of the plan",
+  );
+  add("show <run-id>", "what happened in a run", inspecting("show")).option(
+    "--logs",
+    "the full output of every command",
+  );
   add("diff <run-id>", "a run's change, as a patch", inspecting("diff"));
   add("apply <run-id>", "put a run's change into its folder", inspecting("apply"));
   add("undo <run-id>", "take a run's change out again", inspecting("undo"));
   add("verify <run-id>", "run a run's checks on its folder as it is now", inspecting("verify"));
   add("replay <run-id>", "run it again from its recorded replies, with no model", driving("replay"));
-  add("report <run-id>", "write a run's report as one HTML page", inspecting("report")).requiredOption("--out <file>", "the page to write");
+  add("report <run-id>", "write a run's report as one HTML page", inspecting("report")).requiredOption(
+    "--out <file>",
+    "the page to write",
+  );
   add("runs", "list runs, newest first", listing("runs"));
   add("costs", "spending by month, model and role", listing("costs"));
-  add("prune", "remove old runs from the store", inspecting("prune")).requiredOption("--days <n>", "keep the runs of the last n days");
+  add("prune", "remove old runs from the store", inspecting("prune")).requiredOption(
+    "--days <n>",
+    "keep the runs of the last n days",
+  );
   add("doctor", "check the set-up, and say how to fix it", async () => (await import("./doctor.ts")).doctor);
   return program;
 }
@@ -94,7 +135,8 @@ export async function main(script?: Graph): Promise<void> {
   const program = createProgram(script);
   const args = process.argv.slice(2);
   const isCommand = (name?: string): boolean => program.commands.some((command) => command.name() === name);
-  if (script && !isCommand(args[0])) args.unshift(script.name === "write" || script.name === "analyze" ? script.name : "run");
+  if (script && !isCommand(args[0]))
+    args.unshift(script.name === "write" || script.name === "analyze" ? script.name : "run");
   // A reader that leaves, as `head` does, must not end a run.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   try {
@@ -105,7 +147,9 @@ export async function main(script?: Graph): Promise<void> {
       return;
     }
     const { status, message } =
-      thrown instanceof CommanderError ? new TercetError("usage", thrown.message.replace(/^error: /, ""), "See tercet --help.") : asTercetError(thrown);
+      thrown instanceof CommanderError
+        ? new TercetError("usage", thrown.message.replace(/^error: /, ""), "See tercet --help.")
+        : asTercetError(thrown);
     if (args.includes("--json")) printJson(resultWithoutRun(status, message));
     print(`tercet: ${message}`, process.stderr);
     process.exitCode = EXIT_CODES[status];

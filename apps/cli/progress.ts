@@ -22,9 +22,21 @@ function planLines(plan: Plan): string[] {
   ];
 }
 
-function evidenceLines({ brokenSuite, checks, passed, failed, failures, oldFailures, flaky, waivers }: Evidence): string[] {
+function evidenceLines({
+  brokenSuite,
+  checks,
+  passed,
+  failed,
+  failures,
+  oldFailures,
+  flaky,
+  waivers,
+}: Evidence): string[] {
   if (brokenSuite) return [`back to the tester: ${brokenSuite}`];
-  const gist = (message: string): string => (/^.*(Error|assert|expected).*$/im.exec(message)?.[0] ?? message.split("\n")[0] ?? "").trim().slice(0, 160);
+  const gist = (message: string): string =>
+    (/^.*(Error|assert|expected).*$/im.exec(message)?.[0] ?? message.split("\n")[0] ?? "")
+      .trim()
+      .slice(0, 160);
   return [
     `${checks.map(({ command }) => command).join(", ") || "checks"}: ${passed} pass, ${failed} fail`,
     ...failures.map(({ id, message }) => `✗ ${id}: ${gist(message)}`),
@@ -55,7 +67,9 @@ export class Narrator {
         this.active.delete(event.node);
         if (event.error) return [`✗ ${event.node}  ${formatSeconds(event.ms)}`, "red"];
         const tokens = calls ? `, ${inputTokens} tokens in, ${outputTokens} out` : "";
-        return QUIET.includes(event.node) ? undefined : [`✓ ${event.node}  ${formatSeconds(event.ms)}${tokens}`, "cyan"];
+        return QUIET.includes(event.node)
+          ? undefined
+          : [`✓ ${event.node}  ${formatSeconds(event.ms)}${tokens}`, "cyan"];
       }
       case "retry":
         return [`  ${event.node}: trying again after: ${event.error.split(". ")[0]}`, "yellow"];
@@ -66,15 +80,24 @@ export class Narrator {
       case "plan":
         return [`  planner:\n${indent(planLines(event.plan))}`];
       case "draft":
-        return [event.files.length ? `  ${event.node}:\n${indent([event.preview])}` : `  ${event.node}: changed nothing`];
+        return [
+          event.files.length
+            ? `  ${event.node}:\n${indent([event.preview])}`
+            : `  ${event.node}: changed nothing`,
+        ];
       case "evidence":
         return [`  verifier:\n${indent(evidenceLines(event.evidence))}`];
       case "review": {
-        const findings = event.review.findings.map(({ message, blocking }) => `\n${indent([`${blocking ? "✗" : "·"} ${message}`])}`);
+        const findings = event.review.findings.map(
+          ({ message, blocking }) => `\n${indent([`${blocking ? "✗" : "·"} ${message}`])}`,
+        );
         return [`  ${event.node}: ${event.review.verdict}${findings.join("")}`];
       }
       case "verdict":
-        return [`Iteration ${event.iteration}: ${event.pass ? "no objections" : "FAIL"}`, ["bold", event.pass ? "green" : "red"]];
+        return [
+          `Iteration ${event.iteration}: ${event.pass ? "no objections" : "FAIL"}`,
+          ["bold", event.pass ? "green" : "red"],
+        ];
       default:
         return undefined;
     }
@@ -119,19 +142,27 @@ export function showProgress(): Progress {
 /** The closing lines. The message comes last, since it says what to do next. */
 export function printSummary(result: RunResult, events: RunEvent[]): void {
   const tree = eventsOf(events, "kept").at(-1)?.tree;
-  const judged = events.slice(0, events.findLastIndex((event) => event.type === "verdict" && event.tree === tree) + 1);
+  const judged = events.slice(
+    0,
+    events.findLastIndex((event) => event.type === "verdict" && event.tree === tree) + 1,
+  );
   const from = judged.findLastIndex((event) => event.type === "evidence");
   const evidence = eventsOf(judged, "evidence").at(-1)?.evidence;
   const reviews = eventsOf(judged.slice(Math.max(0, from)), "review").slice(from < 0 ? -1 : 0);
   const rows = {
     Files: result.files.join(", "),
     Tests: evidence && `${evidence.passed} pass, ${evidence.failed} fail`,
-    Criteria: evidence?.criteria.map(({ text, tests }) => `${text.split(" ")[0]} ${tests.length ? "tested" : "by review alone"}`).join(", "),
+    Criteria: evidence?.criteria
+      .map(({ text, tests }) => `${text.split(" ")[0]} ${tests.length ? "tested" : "by review alone"}`)
+      .join(", "),
     Review: reviews.map(({ node, review }) => `${review.verdict} (${node})`).join(", "),
     Usage: result.usage.calls > 0 && formatUsage(result.usage),
   };
   const lines = Object.entries(rows).flatMap(([name, value]) => (value ? `${name.padEnd(9)}${value}` : []));
   if (lines.length) print(`\n${lines.join("\n")}`);
   const isProblem = result.status === "error" || result.status === "provider";
-  print(`${result.status.toUpperCase()}: ${result.message}`, isProblem ? process.stderr : process.stdout, ["bold", result.status === "pass" ? "green" : "yellow"]);
+  print(`${result.status.toUpperCase()}: ${result.message}`, isProblem ? process.stderr : process.stdout, [
+    "bold",
+    result.status === "pass" ? "green" : "yellow",
+  ]);
 }

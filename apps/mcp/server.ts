@@ -15,20 +15,25 @@ import { Tasks } from "./tasks.ts";
 const MAX_WAIT_S = 25;
 const MAX_DIFF_CHARS = 100_000;
 
-const text = (value: unknown): CallToolResult => ({ content: [{ type: "text", text: typeof value === "string" ? value : JSON.stringify(value) }] });
+const text = (value: unknown): CallToolResult => ({
+  content: [{ type: "text", text: typeof value === "string" ? value : JSON.stringify(value) }],
+});
 const Run = z.object({ runId: z.string() });
 
 function createServer({ store }: Host, tasks: Tasks): McpServer {
   const server = new McpServer({ name: "tercet", version: manifest.version });
   const statusOf = async (runId: string): Promise<CallToolResult> => {
     const task = tasks.running.get(runId);
-    return text(task ? { runId, status: "running", progress: task.lines } : (await tasks.stored(runId)).result);
+    return text(
+      task ? { runId, status: "running", progress: task.lines } : (await tasks.stored(runId)).result,
+    );
   };
 
   server.registerTool(
     "start",
     {
-      description: "Hand over a coding task. It is planned, coded, tested in a sandbox and reviewed, on a copy. Returns a runId at once; then call status.",
+      description:
+        "Hand over a coding task. It is planned, coded, tested in a sandbox and reviewed, on a copy. Returns a runId at once; then call status.",
       inputSchema: z.object({
         requirement: z.string(),
         dir: z.string().optional().describe("The project folder; by default the server's first"),
@@ -52,23 +57,41 @@ function createServer({ store }: Host, tasks: Tasks): McpServer {
       let progress = 0;
       const watcher = (message: string): void => {
         if (progressToken === undefined) return;
-        mcpReq.notify({ method: "notifications/progress", params: { progressToken, progress: ++progress, message } }).catch(() => {});
+        mcpReq
+          .notify({
+            method: "notifications/progress",
+            params: { progressToken, progress: ++progress, message },
+          })
+          .catch(() => {});
       };
       task?.watchers.add(watcher);
-      await Promise.race([task?.ended, sleep(Math.min(waitSeconds, MAX_WAIT_S) * 1000, undefined, { ref: false })]);
+      await Promise.race([
+        task?.ended,
+        sleep(Math.min(waitSeconds, MAX_WAIT_S) * 1000, undefined, { ref: false }),
+      ]);
       task?.watchers.delete(watcher);
       return statusOf(runId);
     },
   );
-  server.registerTool("cancel", { description: "Stop a run. The folder is not touched.", inputSchema: Run }, async ({ runId }) => {
-    await tasks.cancel(runId);
-    return statusOf(runId);
-  });
-  server.registerTool("diff", { description: "A run's change, as a patch.", inputSchema: Run, annotations: { readOnlyHint: true } }, async ({ runId }) => {
-    await tasks.stored(runId);
-    const patch = (await patchOf(await readHistory(store, runId))).toString();
-    return text(patch.length > MAX_DIFF_CHARS ? `${patch.slice(0, MAX_DIFF_CHARS)}\n[cut]` : patch || "No change.");
-  });
+  server.registerTool(
+    "cancel",
+    { description: "Stop a run. The folder is not touched.", inputSchema: Run },
+    async ({ runId }) => {
+      await tasks.cancel(runId);
+      return statusOf(runId);
+    },
+  );
+  server.registerTool(
+    "diff",
+    { description: "A run's change, as a patch.", inputSchema: Run, annotations: { readOnlyHint: true } },
+    async ({ runId }) => {
+      await tasks.stored(runId);
+      const patch = (await patchOf(await readHistory(store, runId))).toString();
+      return text(
+        patch.length > MAX_DIFF_CHARS ? `${patch.slice(0, MAX_DIFF_CHARS)}\n[cut]` : patch || "No change.",
+      );
+    },
+  );
   server.registerTool(
     "apply",
     {
@@ -78,7 +101,8 @@ function createServer({ store }: Host, tasks: Tasks): McpServer {
     async ({ runId, evenWithoutPass }) => {
       const { status } = (await tasks.stored(runId)).result;
       if (tasks.running.has(runId)) throw new Error("The run has not ended. Call status.");
-      if (status !== "pass" && !evenWithoutPass) throw new Error(`The run ended as "${status}". To take its change anyway, set evenWithoutPass.`);
+      if (status !== "pass" && !evenWithoutPass)
+        throw new Error(`The run ended as "${status}". To take its change anyway, set evenWithoutPass.`);
       return text({ runId, status, applied: await moveChange(store, runId, "apply") });
     },
   );
@@ -87,7 +111,10 @@ function createServer({ store }: Host, tasks: Tasks): McpServer {
 
 export const mcp = withStore(async ({ flags }, host) => {
   const roots: string[] = flags.dir ?? ["."];
-  const tasks = new Tasks(host, roots.map((dir) => checkProjectDir(dir, host.store.home)));
+  const tasks = new Tasks(
+    host,
+    roots.map((dir) => checkProjectDir(dir, host.store.home)),
+  );
   const served = serveStdio(() => createServer(host, tasks));
   await Promise.race([once(process.stdin, "end"), once(interruptSignal(), "abort")]);
   await Promise.all([...tasks.running.keys()].map((id) => tasks.cancel(id)));

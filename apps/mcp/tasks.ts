@@ -30,7 +30,11 @@ export class Tasks {
   private allowed(given: string): string {
     const dir = realPath(resolve(this.roots[0] ?? "", given));
     if (this.roots.some((root) => isInside(root, dir))) return dir;
-    throw new TercetError("input", "That is outside the folders that this server was started for", `It works in: ${this.roots.join(", ")}`);
+    throw new TercetError(
+      "input",
+      "That is outside the folders that this server was started for",
+      `It works in: ${this.roots.join(", ")}`,
+    );
   }
 
   async stored(id: string): Promise<StoredRun> {
@@ -42,8 +46,17 @@ export class Tasks {
   async start(request: RunRequest): Promise<string> {
     const { host } = this;
     await checkedSettings(host, request.maxCost);
-    const id = await createRun(host, "code", { ...request, dir: this.allowed(request.dir ?? "."), deliver: false });
-    const [stop, narrator, lines, watchers] = [new AbortController(), new Narrator(), [] as string[], new Set<(line: string) => void>()];
+    const id = await createRun(host, "code", {
+      ...request,
+      dir: this.allowed(request.dir ?? "."),
+      deliver: false,
+    });
+    const [stop, narrator, lines, watchers] = [
+      new AbortController(),
+      new Narrator(),
+      [] as string[],
+      new Set<(line: string) => void>(),
+    ];
     const ended = resumeGraph(graph, id, {
       host,
       signal: stop.signal,

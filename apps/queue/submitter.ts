@@ -37,10 +37,20 @@ export function openSubmitter(host: Host, signal: AbortSignal): Submitter {
       const queued = await patiently(() => queue.getJob(job.runId));
       if (!queued || queued.finishedOn) {
         await patiently(() => queue.remove(job.runId));
-        if (queued && !queued.returnvalue) throw new TercetError("store", `The workers failed: ${queued.failedReason}`, "Run the batch again.");
+        if (queued && !queued.returnvalue)
+          throw new TercetError(
+            "store",
+            `The workers failed: ${queued.failedReason}`,
+            "Run the batch again.",
+          );
         return queued?.returnvalue ?? (await store.get(job.runId)).result;
       }
-      if (signal.aborted) throw new TercetError("interrupted", "The workers go on with it", "Run the batch again to collect it.");
+      if (signal.aborted)
+        throw new TercetError(
+          "interrupted",
+          "The workers go on with it",
+          "Run the batch again to collect it.",
+        );
       // About 200 looks a second in all, however many jobs wait.
       await sleep(Math.max(250, 5 * waiting));
     }
@@ -54,7 +64,10 @@ export function openSubmitter(host: Host, signal: AbortSignal): Submitter {
     } catch (error) {
       return { ...result, status: "error", message: asTercetError(error).message };
     }
-    const delivered = { ...result, message: result.message.replace(/The change is kept: [^]*$/, () => `Delivered to ${spec.dir}.`) };
+    const delivered = {
+      ...result,
+      message: result.message.replace(/The change is kept: [^]*$/, () => `Delivered to ${spec.dir}.`),
+    };
     await store.update(runId, "result", delivered);
     await store.putJson(runId, "delivered", true);
     return delivered;

@@ -16,7 +16,8 @@ function criteria(events: RunEvent[]): Html {
   if (!evidence) return html`<p class="faint">No checks ran on this change.</p>`;
   const names = (ids: string[]): Html[] => ids.map((id) => html`<div><code>${id}</code></div>`);
   const rows = evidence.criteria.map(
-    ({ text, tests }) => html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(tests)}</span>` : html`<span class="skip">No passing test: judged by review alone</span>`}</td></tr>`,
+    ({ text, tests }) =>
+      html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(tests)}</span>` : html`<span class="skip">No passing test: judged by review alone</span>`}</td></tr>`,
   );
   const facts = {
     Commands: evidence.checks.map(({ command }) => command),
@@ -25,7 +26,9 @@ function criteria(events: RunEvent[]): Html {
     Flaky: evidence.flaky,
     "Tree tested": [evidence.tree],
   };
-  const factRows = Object.entries(facts).map(([name, ids]) => ids.length > 0 && html`<tr><td class="faint">${name}</td><td>${names(ids)}</td></tr>`);
+  const factRows = Object.entries(facts).map(
+    ([name, ids]) => ids.length > 0 && html`<tr><td class="faint">${name}</td><td>${names(ids)}</td></tr>`,
+  );
   return html`<table><tr><th>Criterion</th><th>Evidence</th></tr>${rows}${factRows}</table>`;
 }
 
@@ -41,31 +44,49 @@ function timeline(events: RunEvent[]): Html {
 }
 
 function diffView(patch: string): Html {
-  const lines = patch.split("\n").filter((line) => line && !/^(index \w+\.\.|--- (a\/|\/dev)|\+\+\+ (b\/|\/dev))/.test(line));
+  const lines = patch
+    .split("\n")
+    .filter((line) => line && !/^(index \w+\.\.|--- (a\/|\/dev)|\+\+\+ (b\/|\/dev))/.test(line));
   const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", d: "file" };
-  const shown = lines.slice(0, MAX_DIFF_LINES).map((line) => html`<span class="${kinds[line[0] ?? ""]}">${line.replace(/^diff --git a\/.* b\//, "").slice(0, 1000)}</span>`);
+  const shown = lines
+    .slice(0, MAX_DIFF_LINES)
+    .map(
+      (line) =>
+        html`<span class="${kinds[line[0] ?? ""]}">${line.replace(/^diff --git a\/.* b\//, "").slice(0, 1000)}</span>`,
+    );
   return html`<pre>${shown}${lines.length > MAX_DIFF_LINES && "[cut; see tercet diff]"}</pre>`;
 }
 
 function testTable({ before, after }: FullResults): Html {
   const earlier = new Map(before.map(({ id, status }) => [id, status]));
-  const interest = ({ id, status }: (typeof after)[number]): number => (status !== "pass" ? 0 : earlier.get(id) !== status ? 1 : 2);
+  const interest = ({ id, status }: (typeof after)[number]): number =>
+    status !== "pass" ? 0 : earlier.get(id) !== status ? 1 : 2;
   const rows = after
     .toSorted((a, b) => interest(a) - interest(b))
     .slice(0, MAX_TEST_ROWS)
-    .map(({ id, status }) => html`<tr><td><code>${id}</code></td><td class="tight ${earlier.get(id) ?? "faint"}">${earlier.get(id) ?? "new"}</td><td class="tight ${status}">${status}</td></tr>`);
+    .map(
+      ({ id, status }) =>
+        html`<tr><td><code>${id}</code></td><td class="tight ${earlier.get(id) ?? "faint"}">${earlier.get(id) ?? "new"}</td><td class="tight ${status}">${status}</td></tr>`,
+    );
   const passed = after.filter(({ status }) => status === "pass").length;
   return html`<details><summary>Tests: ${passed} of ${after.length} pass</summary><table><tr><th>Test</th><th class="tight">Before</th><th class="tight">After</th></tr>${rows}</table></details>`;
 }
 
-async function iteration(store: Store, { id, spec, events, snapshots }: History, verdict: EventOf<"verdict">): Promise<Html> {
+async function iteration(
+  store: Store,
+  { id, spec, events, snapshots }: History,
+  verdict: EventOf<"verdict">,
+): Promise<Html> {
   const upTo = events.slice(0, events.indexOf(verdict));
   const previous = eventsOf(upTo, "verdict").at(-1);
   const own = upTo.slice(previous ? upTo.indexOf(previous) : 0);
   const from = previous?.tree ?? changeOf(events)?.base ?? verdict.tree;
   const results = await store.getJson<FullResults>(id, `evidence/${verdict.tree}`);
   const reviews = eventsOf(own, "review").map(
-    ({ node, review }) => html`<p>The ${node} says <b class="${review.verdict.toLowerCase()}">${review.verdict}</b></p><ul>
+    ({
+      node,
+      review,
+    }) => html`<p>The ${node} says <b class="${review.verdict.toLowerCase()}">${review.verdict}</b></p><ul>
       ${review.findings.map(({ message, blocking }) => html`<li class="text">${blocking ? "Blocking: " : "Note: "}${message}</li>`)}
       ${review.wrong_tests.map(({ name, quote, reason }) => html`<li>Disputes <code>${name}</code>, citing “${quote}”. ${reason}</li>`)}
       ${review.confirmed.filter(({ name }) => verdict.waived.includes(name)).map(({ name, quote }) => html`<li>Confirms <code>${name}</code>, citing “${quote}”.</li>`)}</ul>`,
@@ -80,11 +101,15 @@ function costByRole(events: RunEvent[]): Html {
   for (const { node, model, usage } of eventsOf(events, "call")) {
     totals.set(`${node} (${model})`, addUsage(totals.get(`${node} (${model})`) ?? NO_USAGE, usage));
   }
-  const cells = (values: (string | number)[]): Html[] => values.map((value) => html`<td class="number">${value}</td>`);
+  const cells = (values: (string | number)[]): Html[] =>
+    values.map((value) => html`<td class="number">${value}</td>`);
   const rows = [...totals].map(
-    ([role, usage]) => html`<tr><td class="tight">${role}</td>${cells([usage.calls, usage.inputTokens, usage.cachedTokens, usage.outputTokens, formatCost(usage.costUsd)])}</tr>`,
+    ([role, usage]) =>
+      html`<tr><td class="tight">${role}</td>${cells([usage.calls, usage.inputTokens, usage.cachedTokens, usage.outputTokens, formatCost(usage.costUsd)])}</tr>`,
   );
-  const heads = ["Calls", "Tokens in", "Cached", "Tokens out", "Cost"].map((name) => html`<th class="number">${name}</th>`);
+  const heads = ["Calls", "Tokens in", "Cached", "Tokens out", "Cost"].map(
+    (name) => html`<th class="number">${name}</th>`,
+  );
   return html`<div class="scroll"><table><tr><th>Role</th>${heads}</tr>${rows}</table></div>`;
 }
 
@@ -92,7 +117,9 @@ function costByRole(events: RunEvent[]): Html {
 export async function renderReport(store: Store, id: string): Promise<string> {
   const history = await readHistory(store, id);
   const { spec, result, events } = history;
-  const iterations = await Promise.all(eventsOf(events, "verdict").map((verdict) => iteration(store, history, verdict)));
+  const iterations = await Promise.all(
+    eventsOf(events, "verdict").map((verdict) => iteration(store, history, verdict)),
+  );
   const page = html`<!doctype html><html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
     <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
     <title>${result.status.toUpperCase()}: Tercet run ${id}</title><style>${STYLE}</style></head><body>

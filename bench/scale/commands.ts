@@ -23,18 +23,26 @@ export async function* startUp(): Lines {
     const lines = [["-e", ""], ...["--help", "--version", "runs"].map((word) => [TERCET, word])];
     const seconds = lines.map((): number[] => []);
     for (let round = 0; round < 21; round++) {
-      for (const [index, args] of lines.entries()) seconds[index]?.push((await timed([process.execPath, ...args], { cwd: dir, env })).seconds);
+      for (const [index, args] of lines.entries())
+        seconds[index]?.push((await timed([process.execPath, ...args], { cwd: dir, env })).seconds);
     }
     const [empty = NaN, ...rest] = seconds.map(median);
-    return rest.map((time, index): [string, string] => [`\`${lines[index + 1]?.[1]}\``, `${(1000 * time).toFixed(0)} ms = ${(time / empty).toFixed(1)}× an empty Node`]);
+    return rest.map((time, index): [string, string] => [
+      `\`${lines[index + 1]?.[1]}\``,
+      `${(1000 * time).toFixed(0)} ms = ${(time / empty).toFixed(1)}× an empty Node`,
+    ]);
   });
 }
 
 async function overMcp({ dir, env }: Stage): Promise<string> {
   const client = new Client({ name: "bench", version: "1" });
-  await client.connect(new StdioClientTransport({ command: process.execPath, args: [TERCET, "mcp"], cwd: dir, env }));
+  await client.connect(
+    new StdioClientTransport({ command: process.execPath, args: [TERCET, "mcp"], cwd: dir, env }),
+  );
   const use = async (name: string, input: Record<string, unknown>): Promise<Record<string, unknown>> =>
-    JSON.parse(((await client.callTool({ name, arguments: input })).content as { text: string }[])[0]?.text ?? "");
+    JSON.parse(
+      ((await client.callTool({ name, arguments: input })).content as { text: string }[])[0]?.text ?? "",
+    );
   return secondsFor(async () => {
     const { runId } = await use("start", { requirement: "add" });
     await use("status", { runId });
@@ -45,10 +53,21 @@ async function overMcp({ dir, env }: Stage): Promise<string> {
 async function inStudio({ dir, env }: Stage): Promise<string> {
   const port = String(await freePort());
   const args = ["run", "studio", "--", "--no-browser", "--host", "127.0.0.1", "--port", port];
-  const server = spawn("npm", args, { cwd: ROOT, env: { PATH: process.env.PATH, HOME: process.env.HOME, ...env }, detached: true, stdio: "ignore" });
+  const server = spawn("npm", args, {
+    cwd: ROOT,
+    env: { PATH: process.env.PATH, HOME: process.env.HOME, ...env },
+    detached: true,
+    stdio: "ignore",
+  });
   try {
     const client = new StudioClient({ apiUrl: `http://127.0.0.1:${port}`, apiKey: null });
-    await pRetry(() => fetch(`http://127.0.0.1:${port}/ok`).catch(() => Promise.reject(new Error("Studio's server did not start."))), { retries: 120, factor: 1 });
+    await pRetry(
+      () =>
+        fetch(`http://127.0.0.1:${port}/ok`).catch(() =>
+          Promise.reject(new Error("Studio's server did not start.")),
+        ),
+      { retries: 120, factor: 1 },
+    );
     return await secondsFor(() => client.runs.wait(null, "code", { input: { requirement: "add", dir } }));
   } finally {
     process.kill(-server.pid!);
@@ -58,8 +77,12 @@ async function inStudio({ dir, env }: Stage): Promise<string> {
 
 /** The same small run through each way in. */
 export async function* interfaces(): Lines {
-  const node = (...args: string[]) => async ({ dir, env }: Stage) => brief(await timed([process.execPath, ...args, dir], { cwd: ROOT, env }));
-  const library = 'const { code, runGraph } = await import("tercet"); process.exitCode = +((await runGraph(code, { requirement: "add", dir: process.argv[1] })).status !== "pass")';
+  const node =
+    (...args: string[]) =>
+    async ({ dir, env }: Stage) =>
+      brief(await timed([process.execPath, ...args, dir], { cwd: ROOT, env }));
+  const library =
+    'const { code, runGraph } = await import("tercet"); process.exitCode = +((await runGraph(code, { requirement: "add", dir: process.argv[1] })).status !== "pass")';
   const ways = {
     "the command": node(TERCET, "run", "add", "--dir"),
     "the library": node("--input-type=module", "-e", library),
@@ -67,18 +90,32 @@ export async function* interfaces(): Lines {
     "MCP, once started": overMcp,
     "Studio's server, once started": inStudio,
   };
-  for (const [name, measure] of Object.entries(ways)) yield [`A small run by ${name}`, await onStage(REPLIES, {}, measure)];
+  for (const [name, measure] of Object.entries(ways))
+    yield [`A small run by ${name}`, await onStage(REPLIES, {}, measure)];
 }
 
 export async function* commands(): Lines {
-  const results = await onStage({ ...REPLIES, writer: () => "Hello.", other: () => "OK" }, {}, async ({ tercet }) => {
-    const { runId } = JSON.parse((await tercet("run", "add", "--json")).stdout);
-    const onRun = ["show", "diff", "undo", "apply", "verify", "replay", "resume"].map((name) => [name, runId]);
-    const all: string[] = [];
-    for (const args of [...onRun, ["report", runId, "--out", "r.html"], ["write", "greet", "--out", "a.md"], ["costs"], ["doctor"]]) {
-      all.push(`\`${args[0]}\` ${(await tercet(...args)).seconds.toFixed(2)} s`);
-    }
-    return all;
-  });
+  const results = await onStage(
+    { ...REPLIES, writer: () => "Hello.", other: () => "OK" },
+    {},
+    async ({ tercet }) => {
+      const { runId } = JSON.parse((await tercet("run", "add", "--json")).stdout);
+      const onRun = ["show", "diff", "undo", "apply", "verify", "replay", "resume"].map((name) => [
+        name,
+        runId,
+      ]);
+      const all: string[] = [];
+      for (const args of [
+        ...onRun,
+        ["report", runId, "--out", "r.html"],
+        ["write", "greet", "--out", "a.md"],
+        ["costs"],
+        ["doctor"],
+      ]) {
+        all.push(`\`${args[0]}\` ${(await tercet(...args)).seconds.toFixed(2)} s`);
+      }
+      return all;
+    },
+  );
   yield ["Other commands", results.join(", ")];
 }

@@ -8,19 +8,32 @@ import { timed } from "../timing.ts";
 import { ADD, brief, type Lines, onStage, REPLIES, times } from "./stage.ts";
 
 const run = (replies: object, files: Record<string, string>): Promise<string> =>
-  onStage({ ...REPLIES, ...replies }, files, async ({ tercet }) => brief(await tercet("run", "add must return the sum")));
+  onStage({ ...REPLIES, ...replies }, files, async ({ tercet }) =>
+    brief(await tercet("run", "add must return the sum")),
+  );
 
 /** One input at a size and at ten times that. */
 async function* tenfold(size: number, unit: string, measure: (size: number) => Promise<string>): Lines {
-  for (const count of [size, 10 * size]) yield [`${count.toLocaleString("en")} ${unit}`, await measure(count)];
+  for (const count of [size, 10 * size])
+    yield [`${count.toLocaleString("en")} ${unit}`, await measure(count)];
 }
 
 export const repository = (): Lines =>
   tenfold(5000, "files", (count) => {
-    const source = (index: number): string => times(20, (line) => `function item${index}_${line}(value) {\n  return value * ${line};\n}\n`).join("");
-    const files = Object.fromEntries(times(count, (index) => [`src/part${index % 100}/module${index}.js`, source(index)]));
+    const source = (index: number): string =>
+      times(20, (line) => `function item${index}_${line}(value) {\n  return value * ${line};\n}\n`).join("");
+    const files = Object.fromEntries(
+      times(count, (index) => [`src/part${index % 100}/module${index}.js`, source(index)]),
+    );
     return onStage(REPLIES, files, async ({ dir, mock, tercet }) => {
-      execFileSync("sh", ["-c", "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com -c gc.auto=0 commit -qm start"], { cwd: dir });
+      execFileSync(
+        "sh",
+        [
+          "-c",
+          "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com -c gc.auto=0 commit -qm start",
+        ],
+        { cwd: dir },
+      );
       const worktree = await timed(["git", "worktree", "add", "-q", "../worktree"], { cwd: dir, env: {} });
       const whole = await tercet("run", "add must return the sum", "--json");
       const { events } = JSON.parse((await tercet("show", JSON.parse(whole.stdout).runId, "--json")).stdout);
@@ -33,20 +46,35 @@ export const repository = (): Lines =>
 export const file = (): Lines =>
   tenfold(500, "kB file, read and edited", (size) => {
     const filler = times(size * 25, (index) => `exports.value${index} = "${index}";`.padEnd(39)).join("\r\n");
-    const coder = [call("read_file", { path: "add.js" }), call("edit_file", { path: "add.js", old_text: "a  - b", new_text: "" }), call("edit_file", { path: "add.js", old_text: "a - b", new_text: "a + b" }), "done"];
+    const coder = [
+      call("read_file", { path: "add.js" }),
+      call("edit_file", { path: "add.js", old_text: "a  - b", new_text: "" }),
+      call("edit_file", { path: "add.js", old_text: "a - b", new_text: "a + b" }),
+      "done",
+    ];
     return run({ coder }, { "add.js": `${filler}\r\n${ADD.replace("+", "-")}` });
   });
 
 export const stream = (): Lines =>
   tenfold(10_000, "chunks in one reply", (count) => {
-    const chunk = (content: string, finish_reason?: string): string => `data: ${JSON.stringify({ choices: [{ delta: { content }, finish_reason }] })}\n\n`;
+    const chunk = (content: string, finish_reason?: string): string =>
+      `data: ${JSON.stringify({ choices: [{ delta: { content }, finish_reason }] })}\n\n`;
     const body = chunk("word ").repeat(count) + chunk(`\n${REPLIES.coder()}`, "stop");
-    const reply: Reply = { raw: (response) => response.writeHead(200, { "content-type": "text/event-stream" }).end(body) };
+    const reply: Reply = {
+      raw: (response) => response.writeHead(200, { "content-type": "text/event-stream" }).end(body),
+    };
     return run({ coder: [reply] }, {});
   });
 
 export const tests = (): Lines =>
-  tenfold(1000, "tests in the project", (count) => run({}, { "old.test.js": `const { test } = require("node:test");\n${times(count, (index) => `test("case ${index}", () => {});`).join("\n")}` }));
+  tenfold(1000, "tests in the project", (count) =>
+    run(
+      {},
+      {
+        "old.test.js": `const { test } = require("node:test");\n${times(count, (index) => `test("case ${index}", () => {});`).join("\n")}`,
+      },
+    ),
+  );
 
 export const store = (): Lines =>
   tenfold(1000, "stored runs", (count) =>
@@ -60,8 +88,17 @@ export const store = (): Lines =>
       }
       await opened.db.close();
       const results: string[] = [];
-      for (const line of ["runs", "runs --json", "costs", `show ${runId}`, "run add --dir b", "prune --days 0"]) {
-        results.push(`\`${line.replace(/ (add|\d|--days).*/, "")}\` ${(await tercet(...line.split(" "))).seconds.toFixed(2)} s`);
+      for (const line of [
+        "runs",
+        "runs --json",
+        "costs",
+        `show ${runId}`,
+        "run add --dir b",
+        "prune --days 0",
+      ]) {
+        results.push(
+          `\`${line.replace(/ (add|\d|--days).*/, "")}\` ${(await tercet(...line.split(" "))).seconds.toFixed(2)} s`,
+        );
       }
       return results.join(", ");
     }),
@@ -69,37 +106,80 @@ export const store = (): Lines =>
 
 export const csv = (): Lines =>
   tenfold(10, "MB of CSV", (size) => {
-    const script = (report: string): string => `\`\`\`python\nfrom data import tables, publish\npublish({"total": tables["sales"]["amount"].sum()}, "${report}")\n\`\`\``;
-    const replies = { ...REPLIES, planner: () => plan({ interface: ["total: the sum"] }), analyst: () => script("Total: {total}"), tester: () => script("") };
-    const rows = times(size * 25_000, (index) => `${1e7 + index},city${100 + (index % 900)},2026-03-${10 + (index % 19)},item${index % 9},${1000 + (index % 977)}.5`);
-    return onStage(replies, { "sales.csv": `id,city,day,item,amount\n${rows.join("\n")}\n` }, async ({ tercet }) => brief(await tercet("analyze", "Total?", "--data", "sales.csv", "--out", "report.md")));
+    const script = (report: string): string =>
+      `\`\`\`python\nfrom data import tables, publish\npublish({"total": tables["sales"]["amount"].sum()}, "${report}")\n\`\`\``;
+    const replies = {
+      ...REPLIES,
+      planner: () => plan({ interface: ["total: the sum"] }),
+      analyst: () => script("Total: {total}"),
+      tester: () => script(""),
+    };
+    const rows = times(
+      size * 25_000,
+      (index) =>
+        `${1e7 + index},city${100 + (index % 900)},2026-03-${10 + (index % 19)},item${index % 9},${1000 + (index % 977)}.5`,
+    );
+    return onStage(
+      replies,
+      { "sales.csv": `id,city,day,item,amount\n${rows.join("\n")}\n` },
+      async ({ tercet }) =>
+        brief(await tercet("analyze", "Total?", "--data", "sales.csv", "--out", "report.md")),
+    );
   });
 
 export async function* loop(): Lines {
-  const files = Object.fromEntries(times(40, (index) => [`note${index}.txt`, `line of note ${index}\n`.repeat(60)]));
+  const files = Object.fromEntries(
+    times(40, (index) => [`note${index}.txt`, `line of note ${index}\n`.repeat(60)]),
+  );
   const coder = [...Object.keys(files).map((path) => call("read_file", { path })), REPLIES.coder()];
   yield await onStage({ ...REPLIES, coder }, files, async ({ mock, tercet }): Promise<[string, string]> => {
     await tercet("run", "add");
-    const sent = mock.of("coder").map(({ body }) => JSON.stringify(body.tools) + JSON.stringify(body.messages).slice(0, -1));
+    const sent = mock
+      .of("coder")
+      .map(({ body }) => JSON.stringify(body.tools) + JSON.stringify(body.messages).slice(0, -1));
     const reused = sent.filter((text, index) => sent[index + 1]?.startsWith(text));
-    return ["A 40-step tool loop", `${((100 * countTokens(reused.join(""))) / countTokens(sent.join(""))).toFixed(1)}% of input is the previous request, unchanged`];
+    return [
+      "A 40-step tool loop",
+      `${((100 * countTokens(reused.join(""))) / countTokens(sent.join(""))).toFixed(1)}% of input is the previous request, unchanged`,
+    ];
   });
 }
 
 export async function* tasks(): Lines {
   const slow = (reply: (request: Request) => string) => (request: Request) => sleep(2000, reply(request));
   const measure = (isChain: boolean): Promise<{ whole: number; coding: number }> => {
-    const task_list = times(6, (id) => ({ id, task: "write", priority: "high", files: [id ? `f${id}.js` : "add.js"], depends_on: isChain && id ? [id - 1] : [] }));
+    const task_list = times(6, (id) => ({
+      id,
+      task: "write",
+      priority: "high",
+      files: [id ? `f${id}.js` : "add.js"],
+      depends_on: isChain && id ? [id - 1] : [],
+    }));
     const coder = slow(({ text }) => block(/write \((.*)\)/.exec(text)?.[1] ?? "", ADD));
-    return onStage({ planner: slow(() => JSON.stringify({ task_list })), coder, tester: slow(REPLIES.tester), reviewer: slow(REPLIES.reviewer) }, {}, async ({ mock, tercet }) => {
-      const { seconds } = await tercet("run", "add");
-      const asked = mock.of("coder").map(({ at }) => at);
-      return { whole: seconds, coding: (Math.max(...asked) - Math.min(...asked)) / 1000 + 2 };
-    });
+    return onStage(
+      {
+        planner: slow(() => JSON.stringify({ task_list })),
+        coder,
+        tester: slow(REPLIES.tester),
+        reviewer: slow(REPLIES.reviewer),
+      },
+      {},
+      async ({ mock, tercet }) => {
+        const { seconds } = await tercet("run", "add");
+        const asked = mock.of("coder").map(({ at }) => at);
+        return { whole: seconds, coding: (Math.max(...asked) - Math.min(...asked)) / 1000 + 2 };
+      },
+    );
   };
   const [series, parallel] = [await measure(true), await measure(false)];
-  for (const [key, name] of [["coding", "the tasks"], ["whole", "the run, with plan and review"]] as const) {
-    yield [`Six tasks at 2 s a call: ${name}`, `${series[key].toFixed(1)} s in series, ${parallel[key].toFixed(1)} s side by side = ${(series[key] / parallel[key]).toFixed(1)}×`];
+  for (const [key, name] of [
+    ["coding", "the tasks"],
+    ["whole", "the run, with plan and review"],
+  ] as const) {
+    yield [
+      `Six tasks at 2 s a call: ${name}`,
+      `${series[key].toFixed(1)} s in series, ${parallel[key].toFixed(1)} s side by side = ${(series[key] / parallel[key]).toFixed(1)}×`,
+    ];
   }
 }
 

@@ -7,29 +7,48 @@ import { defineNode, joining, type Node } from "../define-node.ts";
 
 const READS = ["requirement", "plan", "outline", "drafts", "suite", "start"] as const;
 
-async function weigh(run: Run, { requirement, plan, outline, drafts, suite, start }: Pick<State, (typeof READS)[number]>): Promise<Evidence> {
+async function weigh(
+  run: Run,
+  { requirement, plan, outline, drafts, suite, start }: Pick<State, (typeof READS)[number]>,
+): Promise<Evidence> {
   const draft = await run.snapshots.graft(drafts.coder?.tree ?? start, suite.tree, suite.files);
-  const refuse = (id: string, message: string): Evidence => evidenceFrom(draft, [{ id, status: "fail", message }], "check");
+  const refuse = (id: string, message: string): Evidence =>
+    evidenceFrom(draft, [{ id, status: "fail", message }], "check");
   // Each script runs on a tree that lacks the other, so neither can borrow the other's answer.
   const first = await runScript(run, drafts.coder?.tree ?? start, "analysis.py");
   if ("error" in first) return refuse("analysis.py", first.error);
   const names = keyFigures(plan);
   const missing = names.filter((name) => !(name in first.figures));
   if (missing.length) return refuse("key figures", `Publish ${missing.join(", ")} too.`);
-  if (!/\{[^{}]+\}/.test(first.template)) return refuse("report", "Give publish a report that has {placeholders} for its figures.");
+  if (!/\{[^{}]+\}/.test(first.template))
+    return refuse("report", "Give publish a report that has {placeholders} for its figures.");
   const columnNames = outline.match(/^- .*?(?= \()/gm);
-  const typed = typedNumbers(first.template, [requirement, columnNames, plan.assumptions].flat().join("\n"), first.figures);
-  if (typed.length) return refuse("report", `These numbers are typed in: ${typed.join(", ")}. Publish each as a figure, and use its {placeholder}.`);
+  const typed = typedNumbers(
+    first.template,
+    [requirement, columnNames, plan.assumptions].flat().join("\n"),
+    first.figures,
+  );
+  if (typed.length)
+    return refuse(
+      "report",
+      `These numbers are typed in: ${typed.join(", ")}. Publish each as a figure, and use its {placeholder}.`,
+    );
 
   const tree = await run.snapshots.graft(first.tree, suite.tree, suite.files);
   const second = await runScript(run, suite.tree, "check.py");
   const theirs = "error" in second ? {} : second.figures;
   const shared = names.length ? names : Object.keys(first.figures).filter((name) => name in theirs);
-  if (shared.length && shared.every((name) => name in theirs)) return evidenceFrom(tree, compareFigures(shared, first.figures, theirs), "acceptance");
+  if (shared.length && shared.every((name) => name in theirs))
+    return evidenceFrom(tree, compareFigures(shared, first.figures, theirs), "acceptance");
 
-  const problem = "error" in second ? second.error : `Publish these figures: ${(names.length ? names : Object.keys(first.figures)).join(", ")}`;
+  const problem =
+    "error" in second
+      ? second.error
+      : `Publish these figures: ${(names.length ? names : Object.keys(first.figures)).join(", ")}`;
   const unchecked = evidenceFrom(tree, [{ id: "analysis.py", status: "pass" }], "check");
-  return suite.repairs ? { ...unchecked, unproven: "The second computation gave no figures to compare" } : { ...unchecked, brokenSuite: problem };
+  return suite.repairs
+    ? { ...unchecked, unproven: "The second computation gave no figures to compare" }
+    : { ...unchecked, brokenSuite: problem };
 }
 
 /** Runs both scripts in the sandbox, makes the report from the first, and compares the key figures. */

@@ -28,7 +28,10 @@ export const recomputer: Node<"tester"> = defineNode({
       "Your script": next === "mend" && copy.text(path),
       "Mend it": next === "mend" && feedback,
     });
-    copy.write(path, await converse(context, { system: SYSTEM, user, conclude: (text) => replyAsFile(text, path) }));
+    copy.write(
+      path,
+      await converse(context, { system: SYSTEM, user, conclude: (text) => replyAsFile(text, path) }),
+    );
     const tree = await copy.snapshot();
     await recordDraft(context, suite.tree, tree);
     return { suite: { ...suite, tree, files: [path] } };

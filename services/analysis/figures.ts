@@ -11,7 +11,8 @@ export function keyFigures(plan: Plan): string[] {
 
 /** Sums in another order differ in their last digits. */
 function agree(a: unknown, b: unknown): boolean {
-  if (typeof a === "number" && typeof b === "number") return Math.abs(a - b) <= 1e-9 * Math.max(Math.abs(a), Math.abs(b)) + 1e-12;
+  if (typeof a === "number" && typeof b === "number")
+    return Math.abs(a - b) <= 1e-9 * Math.max(Math.abs(a), Math.abs(b)) + 1e-12;
   if (!a || !b || typeof a !== "object" || typeof b !== "object") return a === b;
   return Object.keys({ ...a, ...b }).every((key) => agree((a as Figures)[key], (b as Figures)[key]));
 }
@@ -20,13 +21,19 @@ function agree(a: unknown, b: unknown): boolean {
 export function compareFigures(names: string[], first: Figures, second: Figures): TestResult[] {
   return names.map((id) => {
     if (first[id] !== null && agree(first[id], second[id])) return { id, status: "pass" };
-    return { id, status: "fail", message: `analysis.py gives ${JSON.stringify(first[id]).slice(0, 500)}, which the second computation does not confirm.` };
+    return {
+      id,
+      status: "fail",
+      message: `analysis.py gives ${JSON.stringify(first[id]).slice(0, 500)}, which the second computation does not confirm.`,
+    };
   });
 }
 
 /** The numbers in a report's own words that are neither in `given` nor labels of its figures, such as years. */
 export function typedNumbers(template: string, given: string, figures: Figures): string[] {
-  const labels = Object.values(figures).flatMap((value) => (typeof value === "string" ? value : Object.keys(value ?? {})));
+  const labels = Object.values(figures).flatMap((value) =>
+    typeof value === "string" ? value : Object.keys(value ?? {}),
+  );
   const known = new Set(`${given} ${labels.join(" ")}`.match(NUMBER));
   const words = template.replace(/\{[^{}]*\}|\]\([^)]*\)|^[ #]*\d+[.)、] ?|\b[A-Za-z]+\d\w*/gm, "");
   return [...new Set(words.match(NUMBER))].filter((number) => !known.has(number));

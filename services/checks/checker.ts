@@ -29,16 +29,36 @@ export interface JobResult {
 
 export function describeStop({ stoppedFor, exitCode }: Outcome, timeoutMs: number): string {
   if (stoppedFor === "time") return `Stopped after ${Math.round(timeoutMs / 1000)} s: it did not finish.`;
-  return stoppedFor === "output" ? "Stopped: it printed over 32 MiB." : `Exit code ${exitCode ?? "none (killed)"}.`;
+  return stoppedFor === "output"
+    ? "Stopped: it printed over 32 MiB."
+    : `Exit code ${exitCode ?? "none (killed)"}.`;
 }
 
-function parseReports(runner: Runner, out: string, output: string, dir: string, redact: (text: string) => string): TestResult[] {
+function parseReports(
+  runner: Runner,
+  out: string,
+  output: string,
+  dir: string,
+  redact: (text: string) => string,
+): TestResult[] {
   // The folder was writable inside the sandbox, so links and pipes in it are passed over.
-  const entries = readdirSync(out, { withFileTypes: true }).filter((entry) => entry.isFile() && entry.name.startsWith("report"));
+  const entries = readdirSync(out, { withFileTypes: true }).filter(
+    (entry) => entry.isFile() && entry.name.startsWith("report"),
+  );
   try {
-    return runner.parse({ reports: entries.map(({ name }) => redact(readFileSync(join(out, name), "utf8"))), output, dir });
+    return runner.parse({
+      reports: entries.map(({ name }) => redact(readFileSync(join(out, name), "utf8"))),
+      output,
+      dir,
+    });
   } catch {
-    return [{ id: `(${runner.name} report)`, status: "error", message: `The report is cut off or garbled.\n${output}` }];
+    return [
+      {
+        id: `(${runner.name} report)`,
+        status: "error",
+        message: `The report is cut off or garbled.\n${output}`,
+      },
+    ];
   }
 }
 
@@ -48,7 +68,11 @@ function tidy(results: TestResult[]): TestResult[] {
   return results.map(({ id, status, message = "" }) => {
     const count = (counts.get(id) ?? 0) + 1;
     counts.set(id, count);
-    return { id: count > 1 ? `${id} #${count}` : id, status, message: status === "pass" ? undefined : excerpt(message, 1500) };
+    return {
+      id: count > 1 ? `${id} #${count}` : id,
+      status,
+      message: status === "pass" ? undefined : excerpt(message, 1500),
+    };
   });
 }
 
@@ -59,7 +83,8 @@ export class Checker {
   constructor(private readonly run: Run) {}
 
   private async viewOf(copy: Copy, tree: string): Promise<ProjectView> {
-    const probe = async (line: string): Promise<boolean> => (await this.run.execute({ copy, line, timeoutMs: 30_000 })).exitCode === 0;
+    const probe = async (line: string): Promise<boolean> =>
+      (await this.run.execute({ copy, line, timeoutMs: 30_000 })).exitCode === 0;
     return {
       files: await this.run.snapshots.files(tree),
       text: (path) => copy.text(path),
@@ -75,7 +100,10 @@ export class Checker {
     const project = await this.view(tree);
     const checks: Check[] = [];
     for (const runner of RUNNERS) checks.push(...(await runner.detect(project)));
-    return [...checks, ...this.run.spec.checks.map((command): Check => ({ runner: "exit", command, origin: "user" }))];
+    return [
+      ...checks,
+      ...this.run.spec.checks.map((command): Check => ({ runner: "exit", command, origin: "user" })),
+    ];
   }
 
   /** The check that runs a test file: the project's own, or else one inferred from the file's name. */
@@ -104,10 +132,16 @@ export class Checker {
   async baseline(tree: string, check: Check): Promise<JobResult> {
     const job = await this.job(tree, { check }, BASELINE_TIMEOUT_S * 1000);
     const missing = runnerNamed(check.runner)?.missing;
-    const error = job.results.find(({ status, message = "" }) => status === "error" && (missing?.pattern ?? /: not found$/m).test(message));
+    const error = job.results.find(
+      ({ status, message = "" }) => status === "error" && (missing?.pattern ?? /: not found$/m).test(message),
+    );
     if (error && check.origin === "tests") {
       const cause = `The project's tests (${check.command}) cannot start: ${excerpt(error.message ?? "", 300)}`;
-      throw new TercetError("toolchain", cause, `Install what they need${missing ? `, with ${missing.install}` : ""}, and try again.`);
+      throw new TercetError(
+        "toolchain",
+        cause,
+        `Install what they need${missing ? `, with ${missing.install}` : ""}, and try again.`,
+      );
     }
     return job;
   }
@@ -120,7 +154,10 @@ export class Checker {
   /** `attempt` tells a deliberate rerun from a repeat that the store can answer. */
   async job(tree: string, job: Job, timeoutMs: number, attempt: number | string = 1): Promise<JobResult> {
     const { store, id, spec } = this.run;
-    const key = createHash("sha256").update(JSON.stringify([tree, job.check.command, job.files, attempt])).digest("hex").slice(0, 16);
+    const key = createHash("sha256")
+      .update(JSON.stringify([tree, job.check.command, job.files, attempt]))
+      .digest("hex")
+      .slice(0, 16);
     const stored = await store.getJson<JobResult>(id, `results/${key}`);
     // A timeout is not final: the user may resume with a longer limit.
     if (stored && !(stored.timedOut && (spec.checkTimeout ?? 0) * 1000 > stored.ms)) return stored;
@@ -140,19 +177,31 @@ export class Checker {
     const outcome = await this.run.execute({ copy, line, timeoutMs, out });
     const ms = Date.now() - startedAt;
     const dir = this.run.spec.sandbox ? this.run.spec.dir : copy.dir;
-    const results = runner ? parseReports(runner, out, outcome.output, dir, (text) => this.run.redact(text)) : [];
+    const results = runner
+      ? parseReports(runner, out, outcome.output, dir, (text) => this.run.redact(text))
+      : [];
     await removeFolder(out);
 
     const succeeded = outcome.exitCode === 0 && !outcome.stoppedFor;
     const foundNothing = check.runner === "pytest" && outcome.exitCode === 5;
-    const isExplained = !outcome.stoppedFor && results.some(({ status }) => status === "fail" || status === "error");
+    const isExplained =
+      !outcome.stoppedFor && results.some(({ status }) => status === "fail" || status === "error");
     const message = `${describeStop(outcome, timeoutMs)}\n${excerpt(outcome.output, 1400)}`;
-    if (!runner) results.push({ id: check.command, status: succeeded ? "pass" : outcome.exitCode === 127 ? "error" : "fail", message });
-    else if (!succeeded && !isExplained && !foundNothing) results.push({ id: `(${check.runner})`, status: "error", message });
+    if (!runner)
+      results.push({
+        id: check.command,
+        status: succeeded ? "pass" : outcome.exitCode === 127 ? "error" : "fail",
+        message,
+      });
+    else if (!succeeded && !isExplained && !foundNothing)
+      results.push({ id: `(${check.runner})`, status: "error", message });
 
     const paths = await copy.modified();
     const rewrote = paths.length ? { paths, tree: await copy.snapshot(paths) } : undefined;
-    await this.run.storeLog(`${[check.command, ...(files ?? [])].join(" ")}  # on tree ${tree}`, outcome.output);
+    await this.run.storeLog(
+      `${[check.command, ...(files ?? [])].join(" ")}  # on tree ${tree}`,
+      outcome.output,
+    );
     return { results: tidy(results), ms, timedOut: outcome.stoppedFor === "time", rewrote };
   }
 }

@@ -17,8 +17,18 @@ interface Installer {
 
 /** The one step with network. It runs outside the sandbox, on the user's own files, before a model has written any. */
 async function host(run: Run, cwd: string, [program = "", ...args]: string[]): Promise<void> {
-  const env = { ...hostEnvironment(), npm_config_ignore_scripts: "true", YARN_ENABLE_SCRIPTS: "false", YARN_ENABLE_IMMUTABLE_INSTALLS: "false" };
-  const { exitCode, stdout, stderr } = await runProcess(program, args, { cwd, env, timeoutMs: 600_000, signal: run.signal });
+  const env = {
+    ...hostEnvironment(),
+    npm_config_ignore_scripts: "true",
+    YARN_ENABLE_SCRIPTS: "false",
+    YARN_ENABLE_IMMUTABLE_INSTALLS: "false",
+  };
+  const { exitCode, stdout, stderr } = await runProcess(program, args, {
+    cwd,
+    env,
+    timeoutMs: 600_000,
+    signal: run.signal,
+  });
   if (exitCode !== 0) throw new Error(excerpt(`${stdout.toString()}${stderr.toString()}`, 300));
 }
 
@@ -42,11 +52,22 @@ const npm: Installer = {
     const settings = join(run.spec.dir, ".npmrc");
     const userSettings = existsSync(settings) ? [`--globalconfig=${settings}`] : [];
     await host(run, packages, ["npm", "install", "--prefix=.", "--no-audit", ...userSettings, spec]);
-    const { version } = JSON.parse(readFileSync(join(packages, "node_modules", name, "package.json"), "utf8"));
+    const { version } = JSON.parse(
+      readFileSync(join(packages, "node_modules", name, "package.json"), "utf8"),
+    );
 
     const wanted = `${name}@^${version}`;
-    if (copy.read("package-lock.json")) await host(run, copy.dir, ["npm", "install", "--package-lock-only", "--no-audit", ...userSettings, wanted]);
-    else if (copy.read("pnpm-lock.yaml")) await host(run, copy.dir, ["pnpm", "add", "--lockfile-only", "--ignore-pnpmfile", wanted]);
+    if (copy.read("package-lock.json"))
+      await host(run, copy.dir, [
+        "npm",
+        "install",
+        "--package-lock-only",
+        "--no-audit",
+        ...userSettings,
+        wanted,
+      ]);
+    else if (copy.read("pnpm-lock.yaml"))
+      await host(run, copy.dir, ["pnpm", "add", "--lockfile-only", "--ignore-pnpmfile", wanted]);
     else if (copy.read("yarn.lock")) await host(run, copy.dir, ["yarn", "add", wanted]);
     else {
       if (!copy.read("package.json")) copy.write("package.json", "{}\n");
@@ -58,7 +79,15 @@ const npm: Installer = {
 /** Wheels only: building a source package would run its code outside the sandbox. */
 export function pipInstall(run: Run, target: string, specs: string[], venv: string = ""): Promise<void> {
   const flags = ["--only-binary=:all:", "--upgrade", "--target", target];
-  return host(run, dirname(target), ["python3", "-m", "pip", ...(existsSync(venv) ? ["--python", venv] : []), "install", ...flags, ...specs]);
+  return host(run, dirname(target), [
+    "python3",
+    "-m",
+    "pip",
+    ...(existsSync(venv) ? ["--python", venv] : []),
+    "install",
+    ...flags,
+    ...specs,
+  ]);
 }
 
 const pip: Installer = {
@@ -67,13 +96,29 @@ const pip: Installer = {
   async install(run, copy, spec) {
     const name = /^[\w.-]+/.exec(spec)?.[0] ?? spec;
     const python = (code: string): string[] => ["python3", "-I", "-c", code, name];
-    if (await isPresent(run, copy, python("import sys; sys.exit(sys.argv[1] not in sys.stdlib_module_names)"))) return;
-    if (!(await isPresent(run, copy, python("import sys, importlib.metadata as m; m.version(sys.argv[1])")))) {
-      await pipInstall(run, join(run.packages, "python-packages"), [spec], join(run.spec.dir, ".venv/bin/python3"));
+    if (
+      await isPresent(run, copy, python("import sys; sys.exit(sys.argv[1] not in sys.stdlib_module_names)"))
+    )
+      return;
+    if (
+      !(await isPresent(run, copy, python("import sys, importlib.metadata as m; m.version(sys.argv[1])")))
+    ) {
+      await pipInstall(
+        run,
+        join(run.packages, "python-packages"),
+        [spec],
+        join(run.spec.dir, ".venv/bin/python3"),
+      );
     }
-    if (new RegExp(`(^|["'])${name}\\b`, "im").test(`${copy.text("pyproject.toml")}\n${copy.text("requirements.txt")}`)) return;
+    if (
+      new RegExp(`(^|["'])${name}\\b`, "im").test(
+        `${copy.text("pyproject.toml")}\n${copy.text("requirements.txt")}`,
+      )
+    )
+      return;
     const list = /^\[project\]\r?\n(?:(?!^\[)[^])*?^dependencies *= *\[/m;
-    if (list.test(copy.text("pyproject.toml"))) edit(copy, "pyproject.toml", (text) => text.replace(list, `$&\n    "${spec}",`));
+    if (list.test(copy.text("pyproject.toml")))
+      edit(copy, "pyproject.toml", (text) => text.replace(list, `$&\n    "${spec}",`));
     else edit(copy, "requirements.txt", (text) => `${text.replace(/[^\n]$/, "$&\n")}${spec}\n`);
   },
 };
@@ -111,7 +156,11 @@ const maven: Installer = {
       const match = [...text.matchAll(place)].find(([, section]) => !section);
       const isList = match?.[0] === "<dependencies>";
       const at = (match?.index ?? 0) + (isList ? match[0].length : 0);
-      return text.slice(0, at) + (isList ? `\n    ${entry}` : `  <dependencies>\n    ${entry}\n  </dependencies>\n`) + text.slice(at);
+      return (
+        text.slice(0, at) +
+        (isList ? `\n    ${entry}` : `  <dependencies>\n    ${entry}\n  </dependencies>\n`) +
+        text.slice(at)
+      );
     });
     await host(run, copy.dir, ["mvn", "-B", "-q", "dependency:resolve"]);
   },
@@ -120,7 +169,11 @@ const maven: Installer = {
 const INSTALLERS: Record<string, Installer> = { npm, pip, go, cargo, maven };
 
 /** Installs `npm:express`, `pip:pandas` and the like. Gives the tree with them recorded, and what went wrong. */
-export async function installDependencies(run: Run, base: string, declared: string[]): Promise<{ tree: string; problems: string[] }> {
+export async function installDependencies(
+  run: Run,
+  base: string,
+  declared: string[],
+): Promise<{ tree: string; problems: string[] }> {
   const problems: string[] = [];
   if (!declared.length) return { tree: base, problems };
   const copy = await run.copy("install", base);
@@ -128,9 +181,12 @@ export async function installDependencies(run: Run, base: string, declared: stri
   const paths = new Set<string>();
   for (const dependency of declared) {
     const [, prefix, spec = ""] = /^(?:(npm|pip|go|cargo|maven): *)?(.*)$/s.exec(dependency.trim()) ?? [];
-    const installer = prefix ? INSTALLERS[prefix] : Object.values(INSTALLERS).find(({ manifests }) => copy.read(manifests[0] ?? ""));
+    const installer = prefix
+      ? INSTALLERS[prefix]
+      : Object.values(INSTALLERS).find(({ manifests }) => copy.read(manifests[0] ?? ""));
     try {
-      if (!installer?.spec.test(spec)) throw new Error("it is not of the form npm:name, pip:name, go:path, cargo:name or maven:g:a:v");
+      if (!installer?.spec.test(spec))
+        throw new Error("it is not of the form npm:name, pip:name, go:path, cargo:name or maven:g:a:v");
       await installer.install(run, copy, spec);
       for (const path of installer.manifests) paths.add(path);
     } catch (error) {

@@ -1,4 +1,12 @@
-import { type Check, type Evidence, type Failure, NO_CHANGE, NO_EVIDENCE, type TestResult, UNCHANGED_BEHAVIOUR } from "../../state/evidence.ts";
+import {
+  type Check,
+  type Evidence,
+  type Failure,
+  NO_CHANGE,
+  NO_EVIDENCE,
+  type TestResult,
+  UNCHANGED_BEHAVIOUR,
+} from "../../state/evidence.ts";
 import { goalsAmong, numberedCriteria, type Plan } from "../../state/plan.ts";
 import type { Run } from "../run.ts";
 import { isSourcePath, isTestPath } from "../workspace/paths.ts";
@@ -31,7 +39,16 @@ export interface FullResults {
   after: TestResult[];
 }
 
-async function findSuiteFlaw(run: Run, trial: Trial, jobs: Job[], canMend: boolean): Promise<string | undefined> {
+function shortList(ids: string[]): string[] {
+  return ids.length > MAX_LISTED ? [...ids.slice(0, MAX_LISTED), `(${ids.length - MAX_LISTED} more)`] : ids;
+}
+
+async function findSuiteFlaw(
+  run: Run,
+  trial: Trial,
+  jobs: Job[],
+  canMend: boolean,
+): Promise<string | undefined> {
   const files = jobs.flatMap((job) => job.files ?? []);
   const copy = await run.copy("checks", trial.tree);
   const changed = Object.fromEntries(trial.sources.map(({ path }) => [path, copy.text(path)]));
@@ -41,7 +58,9 @@ async function findSuiteFlaw(run: Run, trial: Trial, jobs: Job[], canMend: boole
   const results = await trial.results(trial.tree, jobs);
   const sources = Object.keys(changed);
   // An undefined name may be the coder's omission after all, so it goes back to the tester once but never drops a suite.
-  const slip = [...results.values()].find((result) => ["syntax", canMend && "name"].includes(slipIn(result, files, sources) ?? ""));
+  const slip = [...results.values()].find((result) =>
+    ["syntax", canMend && "name"].includes(slipIn(result, files, sources) ?? ""),
+  );
   if (slip) return `${slip.id} fails by itself:\n${slip.message}`;
   const findsNothing = !results.size && !(await trial.results(await trial.hollowTree(), jobs)).size;
   return findsNothing ? `The runner finds no test in ${files.join(", ")}.` : undefined;
@@ -50,18 +69,26 @@ async function findSuiteFlaw(run: Run, trial: Trial, jobs: Job[], canMend: boole
 function criteriaOf(plan: Plan, results: Results): Evidence["criteria"] {
   return numberedCriteria(plan).map((text, index) => {
     const label = new RegExp(`(^|[^a-zA-Z]|[a-z](?=C))[cC]${index + 1}(?!\\d)`);
-    const tests = [...results.keys()].filter((id) => passes(results, id) && label.test(id.split("::").slice(1).join(" ")));
+    const tests = [...results.keys()].filter(
+      (id) => passes(results, id) && label.test(id.split("::").slice(1).join(" ")),
+    );
     return { text, tests: tests.slice(0, MAX_LISTED) };
   });
 }
 
 /** Why a tree on which nothing failed is still not shown to work. */
-async function findGap(run: Run, trial: Trial, now: Results, hasWitness: boolean): Promise<string | undefined> {
+async function findGap(
+  run: Run,
+  trial: Trial,
+  now: Results,
+  hasWitness: boolean,
+): Promise<string | undefined> {
   const linters = trial.checks.filter((check) => check.origin === "lint").map((check) => check.command);
   if (![...now.keys()].some((id) => passes(now, id) && !linters.includes(id))) return "No test was executed";
   const copy = await run.copy("checks", trial.tree);
   const blind = blindSpot(trial, now, (path) => copy.text(path));
-  if (blind) return `Tests of the changed code could not run (${blind.id}: ${blind.message?.trim().split("\n").at(-1)})`;
+  if (blind)
+    return `Tests of the changed code could not run (${blind.id}: ${blind.message?.trim().split("\n").at(-1)})`;
   return hasWitness ? undefined : "No test fails without the change and passes with it";
 }
 
@@ -69,7 +96,12 @@ async function weigh(run: Run, trial: Trial, { plan, acceptance, canMend }: Case
   const { tree, checks, changes, before } = trial;
   const evidence: Evidence = { ...NO_EVIDENCE, tree };
   const own = changes.filter(({ path }) => !acceptance.includes(path));
-  if (!own.length) return { ...evidence, failed: 1, failures: [{ id: NO_CHANGE, kind: "check", message: "No file was changed." }] };
+  if (!own.length)
+    return {
+      ...evidence,
+      failed: 1,
+      failures: [{ id: NO_CHANGE, kind: "check", message: "No file was changed." }],
+    };
 
   const acceptanceJobs = await run.checker.jobsFor(tree, acceptance, checks);
   const brokenSuite = await findSuiteFlaw(run, trial, acceptanceJobs, canMend);
@@ -81,21 +113,36 @@ async function weigh(run: Run, trial: Trial, { plan, acceptance, canMend }: Case
   const ownJobs = await run.checker.jobsFor(tree, ownTests, checks);
   const written = new Map([...(await trial.results(tree, ownJobs)), ...accepted]);
   const failures: Failure[] = [...written.values()]
-    .filter(({ id, status }) => !before.has(id) && status !== "pass" && (status !== "skip" || accepted.has(id)))
+    .filter(
+      ({ id, status }) => !before.has(id) && status !== "pass" && (status !== "skip" || accepted.has(id)),
+    )
     .map((result) => failureOf(result.id, accepted.has(result.id) ? "acceptance" : "new", result));
   if (acceptanceJobs.length && !accepted.size) {
-    failures.push({ id: "(no test ran)", kind: "check", message: "The process ended before any test reported. Does the code exit on import?" });
+    failures.push({
+      id: "(no test ran)",
+      kind: "check",
+      message: "The process ended before any test reported. Does the code exit on import?",
+    });
   }
 
   const guard = await guardTests(run.snapshots, changes, checks);
-  const goals = goalsAmong(plan, [...before.keys()].filter((id) => isRed(before.get(id))));
+  const goals = goalsAmong(
+    plan,
+    [...before.keys()].filter((id) => isRed(before.get(id))),
+  );
   const isWorthRunning = !failures.length || trial.baseline.every((job) => job.ms < QUICK_SUITE_MS);
   const full: Comparison = isWorthRunning
     ? await compareWithBaseline(trial, guard, goals, written)
     : { now: new Map(), failures: [], witnesses: [], oldFailures: [], flaky: [] };
   // A lint or build error that the acceptance files alone cause is not one that the coder may fix.
-  const causedBySuite = full.failures.find(({ id, message }) => !id.includes("::") && acceptance.some((path) => mentions(message, path)) && !own.some(({ path }) => mentions(message, path)));
-  if (causedBySuite && canMend && !failures.length) return { ...evidence, brokenSuite: `${causedBySuite.id} fails on your files:\n${causedBySuite.message}` };
+  const causedBySuite = full.failures.find(
+    ({ id, message }) =>
+      !id.includes("::") &&
+      acceptance.some((path) => mentions(message, path)) &&
+      !own.some(({ path }) => mentions(message, path)),
+  );
+  if (causedBySuite && canMend && !failures.length)
+    return { ...evidence, brokenSuite: `${causedBySuite.id} fails on your files:\n${causedBySuite.message}` };
   failures.push(...full.failures.filter(({ id }) => !failures.some((failure) => failure.id === id)));
 
   const now = new Map([...written, ...full.now]);
@@ -111,29 +158,53 @@ async function weigh(run: Run, trial: Trial, { plan, acceptance, canMend }: Case
     flaky.push(...testimony.flaky);
     failures.push(...testimony.vanished.map((id) => failureOf(id, "check", undefined)));
     const unsteady = testimony.flaky.filter((id) => !before.has(id));
-    failures.push(...unsteady.map((id): Failure => ({ id, kind: accepted.has(id) ? "acceptance" : "new", message: "It passes only some of the time." })));
+    failures.push(
+      ...unsteady.map((id): Failure => ({
+        id,
+        kind: accepted.has(id) ? "acceptance" : "new",
+        message: "It passes only some of the time.",
+      })),
+    );
     if (jobs === acceptanceJobs && canMend && !witnesses.length && !failures.length && !keepsBehaviour) {
-      return { ...evidence, brokenSuite: "The tests pass even without the change, so they do not exercise it." };
+      return {
+        ...evidence,
+        brokenSuite: "The tests pass even without the change, so they do not exercise it.",
+      };
     }
   }
 
   const waivers = guard.waivers.map(({ name, why }) => ({ name, why }));
   const oldTestsHold = keepsBehaviour && [...before.keys()].some((id) => passes(before, id));
-  const unproven = failures.length ? undefined : await findGap(run, trial, now, witnesses.length > 0 || oldTestsHold);
+  const unproven = failures.length
+    ? undefined
+    : await findGap(run, trial, now, witnesses.length > 0 || oldTestsHold);
   if (!failures.length && !unproven && !witnesses.length) {
-    waivers.push({ name: UNCHANGED_BEHAVIOUR, why: "no test shows a difference, which is right only if none was asked for" });
+    waivers.push({
+      name: UNCHANGED_BEHAVIOUR,
+      why: "no test shows a difference, which is right only if none was asked for",
+    });
   }
-  const jobs = [...new Map(trial.performed.map(({ check, files }) => [JSON.stringify([check, files]), { check, files }])).values()];
-  await run.store.putJson(run.id, `evidence/${tree}`, { jobs, before: [...before.values()], after: [...now.values()] } satisfies FullResults);
+  const jobs = [
+    ...new Map(
+      trial.performed.map(({ check, files }) => [JSON.stringify([check, files]), { check, files }]),
+    ).values(),
+  ];
+  await run.store.putJson(run.id, `evidence/${tree}`, {
+    jobs,
+    before: [...before.values()],
+    after: [...now.values()],
+  } satisfies FullResults);
   return {
     tree,
     checks: [...new Map(jobs.map(({ check }) => [check.command, check])).values()],
     passed: [...now.keys()].filter((id) => passes(now, id)).length,
     failed: failures.length,
     regressions: failures.filter(({ kind }) => kind === "regression").length,
-    failures: failures.sort((a, b) => Number(a.kind === "acceptance") - Number(b.kind === "acceptance")).slice(0, MAX_LISTED),
-    oldFailures: full.oldFailures.slice(0, MAX_LISTED),
-    flaky: flaky.slice(0, MAX_LISTED),
+    failures: failures
+      .sort((a, b) => Number(a.kind === "acceptance") - Number(b.kind === "acceptance"))
+      .slice(0, MAX_LISTED),
+    oldFailures: shortList(full.oldFailures),
+    flaky: shortList(flaky),
     witnesses: [...new Set(witnesses)].slice(0, MAX_LISTED),
     criteria: criteriaOf(plan, now),
     waivers,
@@ -150,7 +221,8 @@ export async function examine(run: Run, subject: Case, isSecondLook: boolean = f
   const evidence = await weigh(run, trial, subject);
   const changed = new Set(trial.changes.map(({ path }) => path));
   const habitual = new Set(trial.baseline.flatMap((job) => job.rewrote?.paths ?? []));
-  const matters = (path: string): boolean => (isSourcePath(path) || isTestPath(path)) && (changed.has(path) || !habitual.has(path));
+  const matters = (path: string): boolean =>
+    (isSourcePath(path) || isTestPath(path)) && (changed.has(path) || !habitual.has(path));
   const rewrote = trial.performed.find((job) => job.rewrote?.paths.some(matters))?.rewrote;
   if (!rewrote) return evidence;
 
@@ -158,6 +230,10 @@ export async function examine(run: Run, subject: Case, isSecondLook: boolean = f
   if (!isSecondLook && !paths.some((path) => subject.acceptance.includes(path))) {
     return examine(run, { ...subject, tree: await trial.graft(subject.tree, rewrote.tree, paths) }, true);
   }
-  const failure: Failure = { id: "(side effect)", kind: "check", message: `Running the checks rewrites ${paths.join(", ")}.` };
+  const failure: Failure = {
+    id: "(side effect)",
+    kind: "check",
+    message: `Running the checks rewrites ${paths.join(", ")}.`,
+  };
   return { ...evidence, failed: evidence.failed + 1, failures: [failure, ...evidence.failures] };
 }

@@ -1,7 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
 
-const TROUBLE = /\b(FAIL(ED|URE)?|ERROR|not ok|Traceback|panic(ked)?)\b|\w(Error|Exception)\b|^E {2,}|\berror(\[|:| TS)|[✗✖×]/;
-const RUNTIME_FRAME = /^\s+at .*(node:|node_modules\/|org\.junit|org\.apache\.maven|java\.base\/|<anonymous>\)$).*\n?/gm;
+const TROUBLE =
+  /\b(FAIL(ED|URE)?|ERROR|not ok|Traceback|panic(ked)?)\b|\w(Error|Exception)\b|^E {2,}|\berror(\[|:| TS)|[✗✖×]/;
+const RUNTIME_FRAME =
+  /^\s+at .*(node:|node_modules\/|org\.junit|org\.apache\.maven|java\.base\/|<anonymous>\)$).*\n?/gm;
 
 /** The part of a log that explains it: lines around the first signs of trouble, wherever they are, then the end. */
 export function excerpt(log: string, maxChars: number): string {

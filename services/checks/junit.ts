@@ -27,7 +27,10 @@ const parser = new XMLParser({
 });
 
 function casesOf(suite: Suite): TestCase[] {
-  return [...(suite.testcase ?? []), ...[...(suite.testsuites ?? []), ...(suite.testsuite ?? [])].flatMap(casesOf)];
+  return [
+    ...(suite.testcase ?? []),
+    ...[...(suite.testsuites ?? []), ...(suite.testsuite ?? [])].flatMap(casesOf),
+  ];
 }
 
 export function parseJunit(reports: string[], idOf: (test: TestCase) => string): TestResult[] {
@@ -37,6 +40,10 @@ export function parseJunit(reports: string[], idOf: (test: TestCase) => string):
       const [detail] = test.failure ?? test.error ?? test.skipped ?? [];
       const message = typeof detail === "object" ? (detail["#text"] ?? detail.message) : detail;
       const failed = test.classname ? "fail" : "error";
-      return { id: idOf(test), status: test.failure || test.error ? failed : test.skipped ? "skip" : "pass", message };
+      return {
+        id: idOf(test),
+        status: test.failure || test.error ? failed : test.skipped ? "skip" : "pass",
+        message,
+      };
     });
 }

@@ -40,7 +40,9 @@ export interface Runner {
 export const REPORT = '"$TERCET_OUT/report"';
 
 export function jsonLines<T>(reports: string[]): T[] {
-  return reports.flatMap((report) => report.split("\n")).flatMap((line) => (line.startsWith("{") ? JSON.parse(line) : []));
+  return reports
+    .flatMap((report) => report.split("\n"))
+    .flatMap((line) => (line.startsWith("{") ? JSON.parse(line) : []));
 }
 
 export function lintCheck(command: string): Check {

@@ -9,7 +9,8 @@ import { runnerNamed } from "./runners/index.ts";
 export type Results = Map<string, TestResult>;
 
 export const passes = (results: Results, id: string): boolean => results.get(id)?.status === "pass";
-export const isRed = (result: TestResult | undefined): boolean => result?.status === "fail" || result?.status === "error";
+export const isRed = (result: TestResult | undefined): boolean =>
+  result?.status === "fail" || result?.status === "error";
 export const fileOf = (id: string): string => id.split("::")[0] ?? id;
 
 /** One candidate under examination: the trees to compare it with, and the runs made on them. */
@@ -29,10 +30,21 @@ export class Trial {
     this.timeoutMs = Checker.timeoutAfter(Math.max(0, ...baseline.map((job) => job.ms)));
   }
 
-  static async open(run: Run, trees: { base: string; start: string; tree: string }, checks: Check[]): Promise<Trial> {
+  static async open(
+    run: Run,
+    trees: { base: string; start: string; tree: string },
+    checks: Check[],
+  ): Promise<Trial> {
     const baseline: JobResult[] = [];
     for (const check of checks) baseline.push(await run.checker.baseline(trees.base, check));
-    return new Trial(run, trees.base, trees.tree, checks, await run.snapshots.changes(trees.start, trees.tree), baseline);
+    return new Trial(
+      run,
+      trees.base,
+      trees.tree,
+      checks,
+      await run.snapshots.changes(trees.start, trees.tree),
+      baseline,
+    );
   }
 
   get before(): Results {
@@ -57,10 +69,14 @@ export class Trial {
   jobsWith(ids: string[]): Job[] {
     const wanted = new Set(ids);
     return this.checks.flatMap((check, index): Job | [] => {
-      const own = [this.baseline[index], ...this.performed.filter((job) => job.check === check)].flatMap((job) => job?.results ?? []);
+      const own = [this.baseline[index], ...this.performed.filter((job) => job.check === check)].flatMap(
+        (job) => job?.results ?? [],
+      );
       const files = [...new Set(own.filter(({ id }) => wanted.has(id)).map(({ id }) => fileOf(id)))];
       if (!files.length) return [];
-      return files.length < 50 && files.every((path) => runnerNamed(check.runner)?.testFile.test(path)) ? { check, files } : { check };
+      return files.length < 50 && files.every((path) => runnerNamed(check.runner)?.testFile.test(path))
+        ? { check, files }
+        : { check };
     });
   }
 

@@ -2,7 +2,8 @@ import { isTestPath } from "../workspace/paths.ts";
 import type { Job } from "./checker.ts";
 import { passes, type Results, type Trial } from "./trial.ts";
 
-const MISSING_NAME = /AttributeError|ImportError|ModuleNotFound|is not a (function|constructor)|is not defined|Cannot find/;
+const MISSING_NAME =
+  /AttributeError|ImportError|ModuleNotFound|is not a (function|constructor)|is not defined|Cannot find/;
 
 export interface Testimony {
   witnesses: string[];
@@ -19,20 +20,30 @@ export async function crossExamine(trial: Trial, jobs: Job[], now: Results): Pro
   let witnesses = [...now.keys()].filter((id) => passes(now, id) && !passes(before, id));
 
   // Failing for want of a file or a name shows only that the test mentions it.
-  const isWeak = (id: string): boolean => before.get(id)?.status !== "fail" || MISSING_NAME.test(before.get(id)?.message ?? "");
-  const needsProbe = trial.sources.length > 0 && (trial.sources.some((change) => !change.before) || witnesses.every(isWeak));
-  const second = await (needsProbe ? trial.results(await trial.hollowTree(), jobs) : trial.results(withoutChange, jobs, 2));
+  const isWeak = (id: string): boolean =>
+    before.get(id)?.status !== "fail" || MISSING_NAME.test(before.get(id)?.message ?? "");
+  const needsProbe =
+    trial.sources.length > 0 && (trial.sources.some((change) => !change.before) || witnesses.every(isWeak));
+  const second = await (needsProbe
+    ? trial.results(await trial.hollowTree(), jobs)
+    : trial.results(withoutChange, jobs, 2));
   witnesses = witnesses.filter((id) => !passes(second, id));
 
   const again = witnesses.length ? await trial.results(trial.tree, jobs, 2) : now;
   const flaky = [...now.keys()].filter((id) => passes(now, id) && !passes(again, id));
   // Generated cases may be named after values that the hollow code does not give.
-  const declared = [...before.values(), ...second.values()].filter(({ id, status }) => status !== "error" && id.includes("::"));
+  const declared = [...before.values(), ...second.values()].filter(
+    ({ id, status }) => status !== "error" && id.includes("::"),
+  );
   const isShort = new Set(declared.map(({ id }) => id)).size > now.size;
   return {
     witnesses: witnesses.filter((id) => passes(again, id)),
     flaky,
-    vanished: isShort ? [...new Set(declared.map(({ id }) => id))].filter((id) => !now.has(id) && !/[[/]/.test(id.split("::").at(-1) ?? "")) : [],
+    vanished: isShort
+      ? [...new Set(declared.map(({ id }) => id))].filter(
+          (id) => !now.has(id) && !/[[/]/.test(id.split("::").at(-1) ?? ""),
+        )
+      : [],
   };
 }
 
@@ -51,6 +62,11 @@ export async function findFlakes(trial: Trial, flipped: string[], now: Results):
 
   // A test that passes alone may still fail every time in the whole suite, so the whole suite decides.
   const whole = jobs.map(({ check }) => ({ check }));
-  const [beforeWhole, nowWhole] = [await trial.results(trial.base, whole, 2), await trial.results(trial.tree, whole, 2)];
-  return unsteady.filter((id) => wavers(before, beforeAgain, id) || wavers(before, beforeWhole, id) || wavers(now, nowWhole, id));
+  const [beforeWhole, nowWhole] = [
+    await trial.results(trial.base, whole, 2),
+    await trial.results(trial.tree, whole, 2),
+  ];
+  return unsteady.filter(
+    (id) => wavers(before, beforeAgain, id) || wavers(before, beforeWhole, id) || wavers(now, nowWhole, id),
+  );
 }

@@ -2,7 +2,14 @@ import { ChatOpenAICompletions, type OpenAIClient } from "@langchain/openai";
 import { z } from "zod";
 import type { Message, ToolCall } from "../../state/chat.ts";
 import type { ModelSettings } from "../../state/settings.ts";
-import { clientFields, isOpenAiReasoner, maxTokensFor, type ModelRequest, type Transport, type WireReply } from "./wire.ts";
+import {
+  clientFields,
+  isOpenAiReasoner,
+  maxTokensFor,
+  type ModelRequest,
+  type Transport,
+  type WireReply,
+} from "./wire.ts";
 
 const text = z.string().nullish();
 const Delta = z.object({
@@ -10,11 +17,19 @@ const Delta = z.object({
   content: z.union([text, z.array(z.object({ text }))]).optional(),
   reasoning_content: text,
   tool_calls: z
-    .array(z.object({ index: z.number().nullish(), id: text, function: z.object({ name: text, arguments: text }).nullish() }))
+    .array(
+      z.object({
+        index: z.number().nullish(),
+        id: text,
+        function: z.object({ name: text, arguments: text }).nullish(),
+      }),
+    )
     .nullish(),
 });
 const Chunk = z.object({
-  choices: z.array(z.object({ delta: Delta.nullish(), message: Delta.nullish(), finish_reason: text })).nullish(),
+  choices: z
+    .array(z.object({ delta: Delta.nullish(), message: Delta.nullish(), finish_reason: text }))
+    .nullish(),
   usage: z
     .object({
       prompt_tokens: z.number(),
@@ -48,11 +63,15 @@ function requestBody(settings: ModelSettings, request: ModelRequest): object {
     : isReasoner
       ? !thinking && { reasoning_effort: "none" }
       : { chat_template_kwargs: { enable_thinking: thinking } };
-  const format = isDeepSeek ? { type: "json_object" } : { type: "json_schema", json_schema: { name: "reply", schema: request.json } };
+  const format = isDeepSeek
+    ? { type: "json_object" }
+    : { type: "json_schema", json_schema: { name: "reply", schema: request.json } };
   return {
     model,
     messages: request.messages.map((message) => toWire(message, isDeepSeek)),
-    tools: request.tools.length ? request.tools.map((tool) => ({ type: "function", function: tool })) : undefined,
+    tools: request.tools.length
+      ? request.tools.map((tool) => ({ type: "function", function: tool }))
+      : undefined,
     response_format: request.json && format,
     stream: true,
     stream_options: { include_usage: true },
@@ -92,7 +111,11 @@ export const chatCompletions: Transport = async (settings, request, signal, onCh
       let call = callAt.get(part.index ?? position);
       // Some services give every call index 0, and only the id tells them apart.
       if (!call || (part.id && part.id !== call.id && part.function?.name)) {
-        call = { id: part.id || `call_${request.messages.length}_${reply.toolCalls.length}`, name: "", arguments: "" };
+        call = {
+          id: part.id || `call_${request.messages.length}_${reply.toolCalls.length}`,
+          name: "",
+          arguments: "",
+        };
         callAt.set(part.index ?? position, call);
         reply.toolCalls.push(call);
       }

@@ -30,15 +30,27 @@ function transportFor({ api, baseUrl }: ModelSettings, model: string): Transport
 
 function toCompletion(request: ModelRequest, { finish, tokens, text, ...rest }: WireReply): Completion {
   if (!finish || INTERRUPTIONS.includes(finish)) {
-    throw new CallFailure("unavailable", `The reply broke off (${finish ?? "no finish reason"})`, "Try again later.");
+    throw new CallFailure(
+      "unavailable",
+      `The reply broke off (${finish ?? "no finish reason"})`,
+      "Try again later.",
+    );
   }
   if (finish === "content_filter") {
-    throw new CallFailure("rejected", "The service's content filter stopped the reply", "Reword the requirement.");
+    throw new CallFailure(
+      "rejected",
+      "The service's content filter stopped the reply",
+      "Reword the requirement.",
+    );
   }
   // Only a leading block is thinking; anywhere else the tag may be the user's own code.
   const answer = text.replace(/^\s*<think>[\s\S]*?(<\/think>\s*|$)/, "");
   return {
-    reply: { ...rest, text: answer, finish: finish === "length" || finish === "max_tokens" ? "length" : "stop" },
+    reply: {
+      ...rest,
+      text: answer,
+      finish: finish === "length" || finish === "max_tokens" ? "length" : "stop",
+    },
     // A service that reports no usage must not look free to a budget.
     tokens: tokens ?? {
       inputTokens: estimateTokens(JSON.stringify([request.messages, request.tools])),
@@ -48,25 +60,43 @@ function toCompletion(request: ModelRequest, { finish, tokens, text, ...rest }: 
   };
 }
 
-async function attempt(settings: ModelSettings, request: ModelRequest, options: CallOptions): Promise<Completion> {
+async function attempt(
+  settings: ModelSettings,
+  request: ModelRequest,
+  options: CallOptions,
+): Promise<Completion> {
   const { model } = request.role;
   const watchdog = new AbortController();
   const abortAfter = (seconds: number, cause: string, remedy: string): NodeJS.Timeout =>
-    setTimeout(() => watchdog.abort(new CallFailure("timeout", `${model} timed out: ${cause}`, remedy)), seconds * 1000);
-  const silence = abortAfter(options.silenceSeconds, `it was silent for ${options.silenceSeconds} s`, "Raise --timeout, or try later.");
-  const deadline = abortAfter(settings.deadline, `one reply took over ${settings.deadline} s`, "Raise TERCET_CALL_DEADLINE.");
+    setTimeout(
+      () => watchdog.abort(new CallFailure("timeout", `${model} timed out: ${cause}`, remedy)),
+      seconds * 1000,
+    );
+  const silence = abortAfter(
+    options.silenceSeconds,
+    `it was silent for ${options.silenceSeconds} s`,
+    "Raise --timeout, or try later.",
+  );
+  const deadline = abortAfter(
+    settings.deadline,
+    `one reply took over ${settings.deadline} s`,
+    "Raise TERCET_CALL_DEADLINE.",
+  );
   const forward = (): void => watchdog.abort(options.signal?.reason);
   options.signal?.throwIfAborted();
   options.signal?.addEventListener("abort", forward);
   try {
-    const reply = await transportFor(settings, model)(settings, request, watchdog.signal, () => silence.refresh());
+    const reply = await transportFor(settings, model)(settings, request, watchdog.signal, () =>
+      silence.refresh(),
+    );
     return toCompletion(request, reply);
   } catch (error) {
     watchdog.signal.throwIfAborted();
     clearTimeout(silence);
     const failure = explainFailure(error, settings, model);
     // JSON mode is only a help, and some services refuse it.
-    if (request.json && failure.code === "rejected") return await attempt(settings, { ...request, json: undefined }, options);
+    if (request.json && failure.code === "rejected")
+      return await attempt(settings, { ...request, json: undefined }, options);
     throw failure;
   } finally {
     clearTimeout(silence);
@@ -76,7 +106,11 @@ async function attempt(settings: ModelSettings, request: ModelRequest, options: 
 }
 
 /** One whole reply, after as many attempts as the failure deserves. */
-export async function complete(settings: ModelSettings, request: ModelRequest, options: CallOptions): Promise<Completion> {
+export async function complete(
+  settings: ModelSettings,
+  request: ModelRequest,
+  options: CallOptions,
+): Promise<Completion> {
   const { signal, onRetry, gate = (action) => action() } = options;
   if (new URL(settings.baseUrl).host === "api.deepseek.com" && isRetired(request.role.model)) {
     throw unknownModel(request.role.model, "");

@@ -36,12 +36,17 @@ export function liveModel(settings: ModelSettings): Model {
     inputTokens: Math.max(settings.contextTokens - maxTokensFor(settings), settings.contextTokens / 2),
     canEscalate: Boolean(settings.roles.escalation?.model),
     async answer({ roles, speaker: _speaker, ...question }, options) {
-      const overrides = roles.map((name) => settings.roles[name.toLowerCase().replaceAll("-", "_")]).reverse();
+      const overrides = roles
+        .map((name) => settings.roles[name.toLowerCase().replaceAll("-", "_")])
+        .reverse();
       const request: ModelRequest = { role: Object.assign({}, settings.defaults, ...overrides), ...question };
       const { model } = request.role;
       // As a runnable, the call shows up in LangSmith when tracing is on.
       const call = RunnableLambda.from((input: ModelRequest) => complete(settings, input, options));
-      const { reply, tokens } = await call.invoke(request, { runName: model, signal: new AbortController().signal });
+      const { reply, tokens } = await call.invoke(request, {
+        runName: model,
+        signal: new AbortController().signal,
+      });
       return { model, reply, usage: { calls: 1, ...tokens, costUsd: await costOf(settings, model, tokens) } };
     },
   };
@@ -57,10 +62,19 @@ export function scriptedModel(script: Script, past: RunEvent[]): Model {
     async answer({ speaker }) {
       const next = script[speaker]?.[used.filter((name) => name === speaker).length];
       if (next === undefined) {
-        throw new TercetError("reply", `There is no stored reply left for the ${speaker}`, "The run has left the stored path.");
+        throw new TercetError(
+          "reply",
+          `There is no stored reply left for the ${speaker}`,
+          "The run has left the stored path.",
+        );
       }
       used.push(speaker);
-      const reply: Reply = { text: "", toolCalls: [], finish: "stop", ...(typeof next === "string" ? { text: next } : next) };
+      const reply: Reply = {
+        text: "",
+        toolCalls: [],
+        finish: "stop",
+        ...(typeof next === "string" ? { text: next } : next),
+      };
       return { model: "script", reply, usage: { ...NO_USAGE, calls: 1 } };
     },
   };
@@ -76,7 +90,11 @@ export async function requireKnownPrices(settings: ModelSettings): Promise<void>
   for (const { model } of [settings.defaults, ...Object.values(settings.roles)]) {
     if (model && (await costOf(settings, model, NO_USAGE)) === null) {
       const remedy = `Give it in dollars per million tokens: TERCET_PRICES='{"${model}":{"input":0.3,"output":1.2}}'`;
-      throw new TercetError("settings", `--max-cost cannot be kept, since the price of ${model} is unknown`, remedy);
+      throw new TercetError(
+        "settings",
+        `--max-cost cannot be kept, since the price of ${model} is unknown`,
+        remedy,
+      );
     }
   }
 }

@@ -3,7 +3,8 @@ import type { Message } from "../../state/chat.ts";
 import { clientFields, maxTokensFor, type Transport, type WireReply } from "./wire.ts";
 
 function toItems(message: Message): unknown[] {
-  if (message.role === "tool") return [{ type: "function_call_output", call_id: message.callId, output: message.text }];
+  if (message.role === "tool")
+    return [{ type: "function_call_output", call_id: message.callId, output: message.text }];
   if (message.role !== "assistant") return [{ role: message.role, content: message.text }];
   return [
     ...(message.reasoningItems ?? []),
@@ -20,7 +21,8 @@ function toReply({ output, status, incomplete_details, usage }: OpenAIClient.Res
       item.type === "function_call" ? { id: item.call_id, name: item.name, arguments: item.arguments } : [],
     ),
     reasoningItems: output.filter((item) => item.type === "reasoning"),
-    finish: status === "completed" ? "stop" : incomplete_details?.reason?.replace("max_output_tokens", "length"),
+    finish:
+      status === "completed" ? "stop" : incomplete_details?.reason?.replace("max_output_tokens", "length"),
     tokens: usage && {
       inputTokens: usage.input_tokens,
       cachedTokens: usage.input_tokens_details?.cached_tokens ?? 0,
@@ -46,7 +48,8 @@ export const responses: Transport = async (settings, { role, messages, tools }, 
   for await (const event of await client.completionWithRetry(body, { signal })) {
     onChunk();
     if (event.type === "response.failed") throw new Error(event.response.error?.message);
-    if (event.type === "response.completed" || event.type === "response.incomplete") return toReply(event.response);
+    if (event.type === "response.completed" || event.type === "response.incomplete")
+      return toReply(event.response);
   }
   return { text: "", toolCalls: [] };
 };

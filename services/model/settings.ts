@@ -48,20 +48,32 @@ function readRole(layers: Layer[], prefix: string): Partial<RoleSettings> {
   return Object.fromEntries(Object.entries(role).filter(([, value]) => value !== undefined));
 }
 
-function readKey(layers: Layer[], prefix: Prefix, baseUrl: string): Pick<ModelSettings, "apiKey" | "keySource"> {
+function readKey(
+  layers: Layer[],
+  prefix: Prefix,
+  baseUrl: string,
+): Pick<ModelSettings, "apiKey" | "keySource"> {
   const keyName = `${prefix}_API_KEY`;
   const keyLayer = layerOf(layers, keyName);
   const urlLayer = layerOf(layers, `${prefix}_BASE_URL`);
   const isMakersOwn = new URL(baseUrl).origin === new URL(DEFAULT_URL[prefix]).origin;
   if (!keyLayer && isMakersOwn) {
-    const remedy = "Put it in .env, set OPENAI_BASE_URL to a local model, or try `npm run demo`, which needs no key.";
+    const remedy =
+      "Put it in .env, set OPENAI_BASE_URL to a local model, or try `npm run demo`, which needs no key.";
     throw new TercetError("settings", `${keyName} is not set`, remedy);
   }
   if (keyLayer && urlLayer?.fromProject && keyLayer !== urlLayer && !isMakersOwn) {
     const cause = `${urlLayer.source} would send the ${keyName} from ${keyLayer.source} to ${new URL(baseUrl).host}`;
-    throw new TercetError("settings", cause, `If you trust that host, set ${prefix}_BASE_URL where the key is set.`);
+    throw new TercetError(
+      "settings",
+      cause,
+      `If you trust that host, set ${prefix}_BASE_URL where the key is set.`,
+    );
   }
-  return { apiKey: read(layers, keyName, Key), keySource: keyLayer ? `key from ${keyLayer.source}` : "no key" };
+  return {
+    apiKey: read(layers, keyName, Key),
+    keySource: keyLayer ? `key from ${keyLayer.source}` : "no key",
+  };
 }
 
 export function readModelSettings(layers: Layer[]): ModelSettings {
@@ -69,10 +81,13 @@ export function readModelSettings(layers: Layer[]): ModelSettings {
   const baseUrl = read(layers, `${prefix}_BASE_URL`, BaseUrl) ?? DEFAULT_URL[prefix];
   const key = readKey(layers, prefix, baseUrl);
   const model = valueOf(layers, `${prefix}_MODEL`) ?? (prefix === "DEEPSEEK" ? "deepseek-flash" : undefined);
-  if (!model) throw new TercetError("settings", "OPENAI_MODEL is not set", `Set it to a model that ${baseUrl} serves.`);
+  if (!model)
+    throw new TercetError("settings", "OPENAI_MODEL is not set", `Set it to a model that ${baseUrl} serves.`);
 
   const roleNames = layers.flatMap((layer) =>
-    Object.keys(layer.values).flatMap((name) => /^TERCET_(\w+)_(?:MODEL|THINKING|EFFORT)$/.exec(name)?.[1] ?? []),
+    Object.keys(layer.values).flatMap(
+      (name) => /^TERCET_(\w+)_(?:MODEL|THINKING|EFFORT)$/.exec(name)?.[1] ?? [],
+    ),
   );
   const usualContext = /deepseek-(flash|v4)/.test(model) ? 1_000_000 : key.apiKey ? 128_000 : 32_768;
   return {
@@ -82,7 +97,9 @@ export function readModelSettings(layers: Layer[]): ModelSettings {
     keyVariable: `${prefix}_API_KEY`,
     api: read(layers, "TERCET_API", z.enum(["chat", "responses"])),
     defaults: { ...readRole(layers, "TERCET"), model },
-    roles: Object.fromEntries(roleNames.map((name) => [name.toLowerCase(), readRole(layers, `TERCET_${name}`)])),
+    roles: Object.fromEntries(
+      roleNames.map((name) => [name.toLowerCase(), readRole(layers, `TERCET_${name}`)]),
+    ),
     temperature: read(layers, "TERCET_TEMPERATURE", z.coerce.number().min(0).max(2)) ?? 0.2,
     maxTokens: read(layers, "TERCET_MAX_TOKENS", positive),
     contextTokens: read(layers, "TERCET_CONTEXT_TOKENS", positive.min(2048)) ?? usualContext,

@@ -21,17 +21,28 @@ cd root; pivot_root . .host; umount --no-mtab --lazy /.host; cd "$cwd"
 PATH=$inner; unset OLDPWD
 exec "$setpriv" --no-new-privs --bounding-set=-all --inh-caps=-all --ambient-caps=-all /bin/sh -c '"$@"; exit $?' init "$@"`;
 
-const escaped = (path: string): string => path.replace(/[\s\\]/g, (char) => (char > "~" ? char : `\\${char.charCodeAt(0).toString(8).padStart(3, "0")}`));
+const escaped = (path: string): string =>
+  path.replace(/[\s\\]/g, (char) =>
+    char > "~" ? char : `\\${char.charCodeAt(0).toString(8).padStart(3, "0")}`,
+  );
 
 /** `ro` does not reach the mounts below a recursive bind, so each of those is named too. */
 function withSubmounts(mounts: Mount[]): Mount[] {
   const points = readFileSync("/proc/self/mountinfo", "utf8")
     .split("\n")
-    .flatMap((line) => line.split(" ")[4]?.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8))) ?? []);
+    .flatMap(
+      (line) =>
+        line.split(" ")[4]?.replace(/\\(\d{3})/g, (_, octal) => String.fromCharCode(parseInt(octal, 8))) ??
+        [],
+    );
   return mounts.flatMap((mount) => {
     const below = points.filter((point) => mount.access !== "write" && point.startsWith(`${mount.source}/`));
     if (!below.length) return mount;
-    return [mount.source, ...below].map((source): Mount => ({ source, target: mount.target + source.slice(mount.source.length), access: "read" }));
+    return [mount.source, ...below].map((source): Mount => ({
+      source,
+      target: mount.target + source.slice(mount.source.length),
+      access: "read",
+    }));
   });
 }
 
@@ -51,11 +62,17 @@ function writeMountTable({ mounts, scratch }: Cell, hasOverlays: boolean): void 
       mkdirSync(root + (isFolder ? target : dirname(target)), { recursive: true });
       if (!isFolder) writeFileSync(root + target, "");
     }
-    if (access !== "overlay" || !hasOverlays) return line(source, target, "none", access === "write" ? "rbind" : "rbind,ro");
+    if (access !== "overlay" || !hasOverlays)
+      return line(source, target, "none", access === "write" ? "rbind" : "rbind,ro");
     // Short relative names keep commas and colons in real paths out of the mount options.
     symlinkSync(source, join(scratch, `lower${index}`));
     for (const layer of ["upper", "work"]) mkdirSync(join(scratch, layer + index));
-    return line(`overlay${index}`, target, "overlay", `lowerdir=lower${index},upperdir=upper${index},workdir=work${index},userxattr,volatile`);
+    return line(
+      `overlay${index}`,
+      target,
+      "overlay",
+      `lowerdir=lower${index},upperdir=upper${index},workdir=work${index},userxattr,volatile`,
+    );
   });
   const table = [
     line(root, "", "none", "bind"),
@@ -74,7 +91,17 @@ export function namespaces(hasOverlays: boolean): Backend {
     wrap(cell, argv) {
       writeMountTable(cell, hasOverlays);
       return [
-        ...["setpriv", "--pdeathsig", "KILL", "/usr/bin/unshare", "--user", "--map-root-user", "--mount", "--ipc", "--uts"],
+        ...[
+          "setpriv",
+          "--pdeathsig",
+          "KILL",
+          "/usr/bin/unshare",
+          "--user",
+          "--map-root-user",
+          "--mount",
+          "--ipc",
+          "--uts",
+        ],
         ...["--pid", "--fork", "--kill-child", ...(cell.network ? [] : ["--net"])],
         ...["/bin/sh", "-c", SETUP, "setup", cell.network ? "shared" : "private", cell.cwd, ...argv],
       ];

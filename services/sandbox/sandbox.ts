@@ -1,4 +1,12 @@
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { TercetError } from "../../state/errors.ts";
 import { runProcess } from "../process.ts";
@@ -12,7 +20,13 @@ import { findToolchains, type Toolchains } from "./toolchains.ts";
 /** In order of preference. Each passes test/sandbox.test.ts. */
 export const BACKENDS: Backend[] = [bubblewrap(true), namespaces(true), bubblewrap(false), namespaces(false)];
 
-const LIMITS = ["/usr/bin/prlimit", `--data=${8 * 2 ** 30}`, `--fsize=${2 * 2 ** 30}`, "--nproc=4096", "--core=0"];
+const LIMITS = [
+  "/usr/bin/prlimit",
+  `--data=${8 * 2 ** 30}`,
+  `--fsize=${2 * 2 ** 30}`,
+  "--nproc=4096",
+  "--core=0",
+];
 const MAX_OUTPUT_BYTES = 32 * 2 ** 20;
 
 export interface Project {
@@ -45,7 +59,9 @@ export interface Outcome {
 
 /** A command's PATH starts with the project's own folders, which must not supply the program that builds the sandbox. */
 function onHostPath(program: string): string {
-  const folders = (process.env.PATH ?? "").split(":").filter((folder) => /^\/.*s?bin$/.test(folder) && !folder.endsWith(".bin"));
+  const folders = (process.env.PATH ?? "")
+    .split(":")
+    .filter((folder) => /^\/.*s?bin$/.test(folder) && !folder.endsWith(".bin"));
   return ["/usr/bin", ...folders].map((folder) => resolve(folder, program)).find(existsSync) ?? program;
 }
 
@@ -60,9 +76,17 @@ export class Sandbox {
     this.toolchains = findToolchains(project.surroundings?.root ?? project.dir);
   }
 
-  private environment(dir: string, home: string, cache: string, out: string, packages: string): Record<string, string> {
+  private environment(
+    dir: string,
+    home: string,
+    cache: string,
+    out: string,
+    packages: string,
+  ): Record<string, string> {
     const root = this.project.surroundings?.root ?? dir;
-    const own = [dir, root].flatMap((folder) => [".venv/bin", "venv/bin", "node_modules/.bin"].map((bin) => join(folder, bin)));
+    const own = [dir, root].flatMap((folder) =>
+      [".venv/bin", "venv/bin", "node_modules/.bin"].map((bin) => join(folder, bin)),
+    );
     return {
       ...this.toolchains.env,
       PATH: [...new Set(own), join(packages, "node_modules/.bin"), this.toolchains.env.PATH].join(":"),
@@ -76,7 +100,9 @@ export class Sandbox {
       PYTHONPATH: join(packages, "python-packages"),
       PYTHONDONTWRITEBYTECODE: "1",
       GOTOOLCHAIN: "local",
-      ...(this.project.network ? {} : { GOPROXY: "off", CARGO_NET_OFFLINE: "true", npm_config_offline: "true" }),
+      ...(this.project.network
+        ? {}
+        : { GOPROXY: "off", CARGO_NET_OFFLINE: "true", npm_config_offline: "true" }),
     };
   }
 
@@ -84,9 +110,14 @@ export class Sandbox {
   private installedMounts(copy: Copy): Mount[] {
     const { dir, installed, surroundings } = this.project;
     return installed.filter(existsSync).flatMap((target): Mount | [] => {
-      const [root, folder] = isInside(dir, target) || !surroundings ? [dir, copy.dir] : [surroundings.root, surroundings.copy];
+      const [root, folder] =
+        isInside(dir, target) || !surroundings ? [dir, copy.dir] : [surroundings.root, surroundings.copy];
       const point = join(folder, relative(root, target));
-      if (linkOnTheWay(folder, relative(root, target)) || !statSync(dirname(point), { throwIfNoEntry: false })?.isDirectory()) return [];
+      if (
+        linkOnTheWay(folder, relative(root, target)) ||
+        !statSync(dirname(point), { throwIfNoEntry: false })?.isDirectory()
+      )
+        return [];
       const isFolder = statSync(target).isDirectory();
       if (existsSync(point)) {
         if (statSync(point).isDirectory() !== isFolder) return [];
@@ -99,10 +130,12 @@ export class Sandbox {
 
   private mounts({ copy, out, inputs = [] }: Command, scratch: string): Mount[] {
     const { dir, surroundings, packages, network } = this.project;
-    const read = (source: string, target: string): Mount[] => (existsSync(source) ? [{ source, target, access: "read" }] : []);
+    const read = (source: string, target: string): Mount[] =>
+      existsSync(source) ? [{ source, target, access: "read" }] : [];
     const write = (source: string, target: string): Mount => ({ source, target, access: "write" });
     writeFileSync(join(scratch, "hosts"), "127.0.0.1 localhost\n::1 localhost\n");
-    if (surroundings) mkdirSync(join(surroundings.copy, relative(surroundings.root, dir)), { recursive: true });
+    if (surroundings)
+      mkdirSync(join(surroundings.copy, relative(surroundings.root, dir)), { recursive: true });
     return [
       ...this.toolchains.mounts,
       ...read(network ? "/etc/hosts" : join(scratch, "hosts"), "/etc/hosts"),
@@ -112,7 +145,9 @@ export class Sandbox {
       write(join(scratch, "home"), "/tercet/home"),
       write(copy.cacheDir, "/tercet/cache"),
       ...(out ? [write(out, "/tercet/out")] : []),
-      ...(surroundings ? [{ source: surroundings.copy, target: surroundings.root, access: "overlay" } as const] : []),
+      ...(surroundings
+        ? [{ source: surroundings.copy, target: surroundings.root, access: "overlay" } as const]
+        : []),
       write(copy.dir, dir),
       ...this.installedMounts(copy),
       ...inputs,
@@ -128,11 +163,18 @@ export class Sandbox {
       mkdirSync(join(scratch, "home"));
       const shell = ["/bin/sh", "-c", `exec 2>&1\n${line}`];
       const mounts = this.mounts(command, scratch);
-      const [program = "", ...args] = this.backend?.wrap({ mounts, cwd: dir, network, scratch }, [...LIMITS, ...shell]) ?? shell;
+      const [program = "", ...args] =
+        this.backend?.wrap({ mounts, cwd: dir, network, scratch }, [...LIMITS, ...shell]) ?? shell;
       const env = this.backend
         ? this.environment(dir, "/tercet/home", "/tercet/cache", "/tercet/out", "/")
         : this.environment(copy.dir, join(scratch, "home"), copy.cacheDir, out, packages);
-      const options = { cwd: this.backend ? scratch : copy.dir, env, timeoutMs, signal, maxBytes: MAX_OUTPUT_BYTES };
+      const options = {
+        cwd: this.backend ? scratch : copy.dir,
+        env,
+        timeoutMs,
+        signal,
+        maxBytes: MAX_OUTPUT_BYTES,
+      };
       const { exitCode, stoppedFor, stdout, stderr } = await runProcess(onHostPath(program), args, options);
       return { exitCode, stoppedFor, output: `${stdout.toString()}${stderr.toString()}` };
     } finally {
@@ -146,10 +188,22 @@ export async function probeBackend(backend: Backend, folder: string): Promise<st
   const scratch = mkdtempSync(join(folder, "probe-"));
   try {
     mkdirSync(join(scratch, "lower"));
-    const system = findToolchains(scratch).mounts.filter(({ target }) => /^\/(usr|s?bin|lib\d*|nix\/store)$/.test(target));
-    const mounts: Mount[] = [...system, { source: join(scratch, "lower"), target: "/probe", access: "overlay" }];
-    const [program = "", ...args] = backend.wrap({ mounts, cwd: "/", network: false, scratch }, [...LIMITS, "true"]);
-    const { exitCode, stderr } = await runProcess(onHostPath(program), args, { cwd: scratch, env: { PATH: process.env.PATH }, timeoutMs: 20_000 });
+    const system = findToolchains(scratch).mounts.filter(({ target }) =>
+      /^\/(usr|s?bin|lib\d*|nix\/store)$/.test(target),
+    );
+    const mounts: Mount[] = [
+      ...system,
+      { source: join(scratch, "lower"), target: "/probe", access: "overlay" },
+    ];
+    const [program = "", ...args] = backend.wrap({ mounts, cwd: "/", network: false, scratch }, [
+      ...LIMITS,
+      "true",
+    ]);
+    const { exitCode, stderr } = await runProcess(onHostPath(program), args, {
+      cwd: scratch,
+      env: { PATH: process.env.PATH },
+      timeoutMs: 20_000,
+    });
     return exitCode === 0 ? undefined : stderr.toString().trim().split("\n")[0] || `exit ${exitCode}`;
   } finally {
     await removeFolder(scratch);

@@ -18,12 +18,27 @@ export interface Toolchains {
 /** Where a program's whole installation lies: two levels above the real file, or above its virtual environment. */
 function installations(path: string[]): string[] {
   const programs = TOOLS.flatMap((tool) => path.map((folder) => join(folder, tool)).find(existsSync) ?? []);
-  const roots = [...programs, process.execPath].flatMap((program) => [program, realpathSync(program)]).map((file) => dirname(dirname(file)));
+  const roots = [...programs, process.execPath]
+    .flatMap((program) => [program, realpathSync(program)])
+    .map((file) => dirname(dirname(file)));
   return roots.flatMap((root) => {
     // Go's and a JDK's folders are theirs alone. Any other may be shared, as ~/.local is.
     if (["pkg/tool", "lib/modules", "boot"].some((mark) => existsSync(join(root, mark)))) return root;
-    const parts = ["bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "dist", "shims", "versions", "installs"];
-    return [...parts, ...(existsSync(join(root, "shims")) ? ["version", "plugins", "pyenv.d"] : [])].map((part) => join(root, part));
+    const parts = [
+      "bin",
+      "lib",
+      "lib64",
+      "libexec",
+      "include",
+      "pyvenv.cfg",
+      "dist",
+      "shims",
+      "versions",
+      "installs",
+    ];
+    return [...parts, ...(existsSync(join(root, "shims")) ? ["version", "plugins", "pyenv.d"] : [])].map(
+      (part) => join(root, part),
+    );
   });
 }
 
@@ -54,14 +69,28 @@ export function findToolchains(projectRoot: string): Toolchains {
     ...[places.RUSTUP_HOME, places.GOMODCACHE, places.COREPACK_HOME, join(places.PYTHONUSERBASE, "lib")],
   ];
   // These tools write locks and unpacked sources into their caches even when offline.
-  const overlaid = [places.MAVEN_REPOSITORY, join(places.CARGO_HOME, "registry"), join(places.CARGO_HOME, "git")];
+  const overlaid = [
+    places.MAVEN_REPOSITORY,
+    join(places.CARGO_HOME, "registry"),
+    join(places.CARGO_HOME, "git"),
+  ];
   const wanted = [...new Set([...readable, ...overlaid])].filter(
     (folder) => existsSync(folder) && !isInside(folder, home) && !isInside(projectRoot, folder),
   );
   const outermost = wanted.filter((folder) => !wanted.some((other) => folder.startsWith(`${other}/`)));
-  const passedOn = ["JAVA_HOME", "GOROOT", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "TZ"].filter((name) => env[name]);
+  const passedOn = ["JAVA_HOME", "GOROOT", "PYENV_VERSION", "RUSTUP_TOOLCHAIN", "TZ"].filter(
+    (name) => env[name],
+  );
   return {
-    mounts: outermost.map((target) => ({ source: realpathSync(target), target, access: overlaid.includes(target) ? "overlay" : "read" })),
-    env: { ...places, ...Object.fromEntries(passedOn.map((name) => [name, env[name]])), PATH: [...new Set(path)].join(delimiter) },
+    mounts: outermost.map((target) => ({
+      source: realpathSync(target),
+      target,
+      access: overlaid.includes(target) ? "overlay" : "read",
+    })),
+    env: {
+      ...places,
+      ...Object.fromEntries(passedOn.map((name) => [name, env[name]])),
+      PATH: [...new Set(path)].join(delimiter),
+    },
   };
 }

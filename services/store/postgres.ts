@@ -13,7 +13,12 @@ function isOutage(error: Error & { code?: string }): boolean {
 
 /** Rides out a database restart of up to about a minute. */
 export function patiently<T>(action: () => Promise<T>): Promise<T> {
-  return pRetry(action, { retries: 30, minTimeout: 200, maxTimeout: 2000, shouldRetry: ({ error }) => isOutage(error) });
+  return pRetry(action, {
+    retries: 30,
+    minTimeout: 200,
+    maxTimeout: 2000,
+    shouldRetry: ({ error }) => isOutage(error),
+  });
 }
 
 /** A process's locks, on one connection that they die with. After a restart of the database they are taken again. */
@@ -26,18 +31,24 @@ class AdvisoryLocks {
   constructor(private readonly connectionString: string) {}
 
   private async connect(): Promise<pg.Client> {
-    const client = new pg.Client({ connectionString: this.connectionString, keepAlive: true }).on("error", () => {});
+    const client = new pg.Client({ connectionString: this.connectionString, keepAlive: true }).on(
+      "error",
+      () => {},
+    );
     client.on("end", () => {
       this.connection = undefined;
-      if (this.held.size) this.ask("SELECT $1::text", "").catch(() => this.held.forEach((onLost) => onLost()));
+      if (this.held.size)
+        this.ask("SELECT $1::text", "").catch(() => this.held.forEach((onLost) => onLost()));
     });
     await client.connect();
-    for (const [name, onLost] of this.held) if (!(await client.query(TRY_LOCK, [name])).rows[0].answer) onLost();
+    for (const [name, onLost] of this.held)
+      if (!(await client.query(TRY_LOCK, [name])).rows[0].answer) onLost();
     return client;
   }
 
   private ask(sql: string, name: string): Promise<boolean> {
-    const once = async (): Promise<boolean> => (await (await (this.connection ??= this.connect())).query(sql, [name])).rows[0].answer;
+    const once = async (): Promise<boolean> =>
+      (await (await (this.connection ??= this.connect())).query(sql, [name])).rows[0].answer;
     return this.inTurn(() => patiently(once));
   }
 

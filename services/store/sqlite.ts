@@ -47,7 +47,8 @@ export async function openSqlite(home: string): Promise<Database> {
   // libsql frees a statement only when it is collected, so each is prepared once.
   const prepare = db.prepare.bind(db);
   const statements = new Map<string, ReturnType<typeof prepare>>();
-  db.prepare = ((sql: string) => statements.get(sql) ?? statements.set(sql, prepare(sql)).get(sql)) as typeof prepare;
+  db.prepare = ((sql: string) =>
+    statements.get(sql) ?? statements.set(sql, prepare(sql)).get(sql)) as typeof prepare;
 
   let saver: Promise<BaseCheckpointSaver> | undefined;
   return {

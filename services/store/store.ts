@@ -40,7 +40,9 @@ export class Store {
       mkdirSync(home, { recursive: true, mode: 0o700 });
       db = await (databaseUrl ? (await import("./postgres.ts")).openPostgres(databaseUrl) : openSqlite(home));
     } catch (error) {
-      const remedy = databaseUrl ? "Check TERCET_DATABASE_URL." : `Check ${home}, or set TERCET_HOME to another folder.`;
+      const remedy = databaseUrl
+        ? "Check TERCET_DATABASE_URL."
+        : `Check ${home}, or set TERCET_HOME to another folder.`;
       throw new TercetError("store", `The store cannot be opened (${messageOf(error)})`, remedy);
     }
     const [format] = await db.query<{ version: number }>("SELECT version FROM tercet_format");
@@ -87,13 +89,21 @@ export class Store {
   async append(id: string, event: RunEvent): Promise<void> {
     // A call's cost is indexed apart from its text, so that `costs` need not read every transcript.
     const month = new Date(event.at).toISOString().slice(0, 7);
-    const spend = event.type === "call" && { month, model: event.model, role: event.node, usage: event.usage };
+    const spend = event.type === "call" && {
+      month,
+      model: event.model,
+      role: event.node,
+      usage: event.usage,
+    };
     const values = [id, spend ? JSON.stringify(spend) : null, JSON.stringify(event)];
     await this.db.query("INSERT INTO events (run, spend, event) VALUES (?, ?, ?)", values);
   }
 
   async events(id: string): Promise<RunEvent[]> {
-    const rows = await this.db.query<{ event: string }>("SELECT event FROM events WHERE run = ? ORDER BY seq", [id]);
+    const rows = await this.db.query<{ event: string }>(
+      "SELECT event FROM events WHERE run = ? ORDER BY seq",
+      [id],
+    );
     return rows.map((row) => JSON.parse(row.event));
   }
 
@@ -104,13 +114,17 @@ export class Store {
 
   /** Adds to what a batch has spent, and gives the total. */
   async spendInBatch(batch: string, cost: number): Promise<number> {
-    const sql = "INSERT INTO batches VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET cost = batches.cost + excluded.cost";
+    const sql =
+      "INSERT INTO batches VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET cost = batches.cost + excluded.cost";
     if (cost) await this.db.query(sql, [batch, cost]);
-    return (await this.db.query<{ cost: number }>("SELECT cost FROM batches WHERE id = ?", [batch]))[0]?.cost ?? 0;
+    return (
+      (await this.db.query<{ cost: number }>("SELECT cost FROM batches WHERE id = ?", [batch]))[0]?.cost ?? 0
+    );
   }
 
   async putBlob(id: string, name: string, data: Buffer): Promise<void> {
-    const sql = "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT (run, name) DO UPDATE SET data = excluded.data";
+    const sql =
+      "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT (run, name) DO UPDATE SET data = excluded.data";
     await this.db.query(sql, [id, name, data]);
   }
 

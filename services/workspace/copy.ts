@@ -69,7 +69,9 @@ export class Copy {
   async snapshot(paths?: string[]): Promise<string> {
     const changed = paths ?? [...this.written];
     if (this.touched && !paths) {
-      changed.push(...splitNul(await this.git(["ls-files", "-z", "--modified", "--others", "--exclude-standard"])));
+      changed.push(
+        ...splitNul(await this.git(["ls-files", "-z", "--modified", "--others", "--exclude-standard"])),
+      );
     }
     const entries = [...new Set(changed)].filter((path) => !path.endsWith("/") && !isSecret(path));
     if (!entries.length) return this.tree;
@@ -136,7 +138,8 @@ export class Copy {
   write(path: string, bytes: Buffer | string): void {
     const real = this.resolve(path);
     const file = join(this.dir, real);
-    if (lstatSync(file, { throwIfNoEntry: false })?.isFile() === false) throw new Error(`${path} is not a file.`);
+    if (lstatSync(file, { throwIfNoEntry: false })?.isFile() === false)
+      throw new Error(`${path} is not a file.`);
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, bytes, { mode: bytes.indexOf("#!") === 0 ? 0o777 : 0o666 });
     this.written.add(real);

@@ -23,33 +23,46 @@ function keepEndings(old: string, replacement: string, ending: string): string {
   const oldLines = linesOf(old);
   let next = 0;
   let replaced: string[] = [];
-  const parts = diffArrays(oldLines.map(withoutCr), linesOf(replacement)).flatMap(({ added, removed, value }) => {
-    if (added) return value.map((line, index) => line.replace(/\n$/, /\r?\n$/.exec(replaced[index] ?? "")?.[0] ?? ending));
-    const lines = oldLines.slice(next, (next += value.length));
-    replaced = removed ? lines : [];
-    return removed ? [] : lines;
-  });
+  const parts = diffArrays(oldLines.map(withoutCr), linesOf(replacement)).flatMap(
+    ({ added, removed, value }) => {
+      if (added)
+        return value.map((line, index) =>
+          line.replace(/\n$/, /\r?\n$/.exec(replaced[index] ?? "")?.[0] ?? ending),
+        );
+      const lines = oldLines.slice(next, (next += value.length));
+      replaced = removed ? lines : [];
+      return removed ? [] : lines;
+    },
+  );
   return parts.join("");
 }
 
 function refuseUnreadable(file: Buffer, ...texts: string[]): void {
   if (file.includes(0)) throw new Error("This file is binary or UTF-16, so it cannot be edited as text.");
   if (!isUtf8(file) && texts.some((text) => /\P{ASCII}/u.test(text))) {
-    throw new Error("This file is not UTF-8 (GBK or Latin-1, perhaps). Only ASCII text in it can be edited, with edit_file.");
+    throw new Error(
+      "This file is not UTF-8 (GBK or Latin-1, perhaps). Only ASCII text in it can be edited, with edit_file.",
+    );
   }
 }
 
 function refusePlaceholder(before: string, after: string): void {
   const known = new Set(before.split(/\r?\n/));
-  const placeholder = after.split(/\r?\n/).find((line) => line.length < 200 && !known.has(line) && PLACEHOLDER.test(line));
+  const placeholder = after
+    .split(/\r?\n/)
+    .find((line) => line.length < 200 && !known.has(line) && PLACEHOLDER.test(line));
   if (placeholder && after.length < before.length) {
-    throw new Error(`Refused: "${placeholder.trim()}" stands in for code that would be lost. Write it out, or use a smaller edit.`);
+    throw new Error(
+      `Refused: "${placeholder.trim()}" stands in for code that would be lost. Write it out, or use a smaller edit.`,
+    );
   }
 }
 
 function numbered(lines: string[], from: number, count: number): string {
   const shown = lines.slice(from, from + Math.min(count, 12));
-  return shown.map((line, index) => `${from + index + 1}: ${toText(line).trimEnd().slice(0, 200)}`).join("\n");
+  return shown
+    .map((line, index) => `${from + index + 1}: ${toText(line).trimEnd().slice(0, 200)}`)
+    .join("\n");
 }
 
 /** The window of the file that shares most words, line by line, with what was asked for. */
@@ -70,7 +83,9 @@ function nearestLines(lines: string[], wanted: string[]): string {
 
 function refuseAmbiguous(lines: string[], starts: number[], count: number): never {
   const places = starts.slice(0, 4).map((start) => numbered(lines, Math.max(0, start - 1), count + 2));
-  throw new Error(`old_text occurs more than once. Include more lines to single one out:\n${places.join("\n--\n")}`);
+  throw new Error(
+    `old_text occurs more than once. Include more lines to single one out:\n${places.join("\n--\n")}`,
+  );
 }
 
 function replaceExactly(content: string, oldText: string, newText: string): string | undefined {
@@ -82,9 +97,14 @@ function replaceExactly(content: string, oldText: string, newText: string): stri
   if (again >= 0) refuseAmbiguous(linesOf(content), [lineAt(at), lineAt(again)], linesOf(oldText).length);
 
   const lines = linesOf(content);
-  const inContent = (offset: number): number => offset + lines.slice(0, lineAt(offset)).filter((line) => line.endsWith("\r\n")).length;
+  const inContent = (offset: number): number =>
+    offset + lines.slice(0, lineAt(offset)).filter((line) => line.endsWith("\r\n")).length;
   const [start, end] = [inContent(at), inContent(at + oldText.length)];
-  return content.slice(0, start) + keepEndings(content.slice(start, end), newText, usualEnding(content)) + content.slice(end);
+  return (
+    content.slice(0, start) +
+    keepEndings(content.slice(start, end), newText, usualEnding(content)) +
+    content.slice(end)
+  );
 }
 
 /** Matches whole lines whatever their spacing, and gives the new text the file's indentation. */
@@ -93,7 +113,9 @@ function replaceLoosely(content: string, oldText: string, newText: string): stri
   const withoutBlankEnds = (text: string): string => text.replace(/^([ \t]*\n)+|(\n[ \t]*)+$/g, "");
   const wanted = withoutBlankEnds(oldText).split("\n");
   const [keys, wantedKeys] = [lines.map(squeezed), wanted.map(squeezed)];
-  const starts = keys.flatMap((_, start) => (wantedKeys.every((key, index) => keys[start + index] === key) ? start : []));
+  const starts = keys.flatMap((_, start) =>
+    wantedKeys.every((key, index) => keys[start + index] === key) ? start : [],
+  );
   const [start] = starts;
   if (start === undefined || !squeezed(oldText)) {
     const hint = newText.length > 20 && content.includes(newText) ? " The file already holds new_text." : "";
@@ -102,7 +124,9 @@ function replaceLoosely(content: string, oldText: string, newText: string): stri
   if (starts.length > 1) refuseAmbiguous(lines, starts, wanted.length);
 
   const found = lines.slice(start, start + wanted.length);
-  const pairs = wanted.map((line, index) => ({ given: line, real: found[index] ?? "" })).filter(({ given }) => squeezed(given));
+  const pairs = wanted
+    .map((line, index) => ({ given: line, real: found[index] ?? "" }))
+    .filter(({ given }) => squeezed(given));
   const reindent = (line: string): string => {
     const same = pairs.find(({ given }) => given === line);
     if (same || !squeezed(line)) return same?.real.replace(/\r?\n$/, "") ?? line;
@@ -112,8 +136,14 @@ function replaceLoosely(content: string, oldText: string, newText: string): stri
     return nearest ? indentOf(nearest.real) + line.slice(indentOf(nearest.given).length) : line;
   };
   const old = found.join("");
-  const replacement = newText && withoutBlankEnds(newText).split("\n").map(reindent).join("\n") + (old.endsWith("\n") ? "\n" : "");
-  return [...lines.slice(0, start), keepEndings(old, replacement, usualEnding(content)), ...lines.slice(start + wanted.length)].join("");
+  const replacement =
+    newText &&
+    withoutBlankEnds(newText).split("\n").map(reindent).join("\n") + (old.endsWith("\n") ? "\n" : "");
+  return [
+    ...lines.slice(0, start),
+    keepEndings(old, replacement, usualEnding(content)),
+    ...lines.slice(start + wanted.length),
+  ].join("");
 }
 
 function splitBom(file: Buffer): [bom: string, content: string] {
@@ -128,7 +158,10 @@ export function applyEdit(file: Buffer, oldText: string, newText: string): Buffe
   refusePlaceholder(oldText, newText);
   const [bom, content] = splitBom(file);
   const [oldBytes, newBytes] = [toBytes(oldText), toBytes(newText)];
-  return Buffer.from(bom + (replaceExactly(content, oldBytes, newBytes) ?? replaceLoosely(content, oldBytes, newBytes)), "latin1");
+  return Buffer.from(
+    bom + (replaceExactly(content, oldBytes, newBytes) ?? replaceLoosely(content, oldBytes, newBytes)),
+    "latin1",
+  );
 }
 
 /** A whole new text for an existing file, which keeps its BOM, line endings and way of ending. */

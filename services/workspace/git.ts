@@ -16,8 +16,14 @@ export async function git(gitDir: string, args: string[], options: GitOptions = 
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_LITERAL_PATHSPECS: "1",
   };
-  const result = await runProcess("git", args, { cwd: options.workTree ?? gitDir, maxBytes: 2 ** 31, ...options, env });
-  if (result.exitCode === 127) throw new TercetError("toolchain", "git is not installed", "Install it and try again.");
+  const result = await runProcess("git", args, {
+    cwd: options.workTree ?? gitDir,
+    maxBytes: 2 ** 31,
+    ...options,
+    env,
+  });
+  if (result.exitCode === 127)
+    throw new TercetError("toolchain", "git is not installed", "Install it and try again.");
   if (result.exitCode !== 0) {
     const cause = `git failed on the snapshot: ${result.stderr.toString().slice(0, 400)}`;
     throw new TercetError("store", cause, "Check free disk space and file permissions.");

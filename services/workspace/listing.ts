@@ -36,11 +36,24 @@ export async function repositoryOf(dir: string): Promise<string | undefined> {
 
 /** Lists `dir` by its ignore rules. A plain folder borrows `spareGitDir`, which has no index. */
 async function listByGit(dir: string, spareGitDir: string, flags: string[]): Promise<string[]> {
-  const args = ["ls-files", "-z", "--others", "--exclude-standard", ...BY_PRODUCTS.map((name) => `--exclude=${name}`), ...flags];
+  const args = [
+    "ls-files",
+    "-z",
+    "--others",
+    "--exclude-standard",
+    ...BY_PRODUCTS.map((name) => `--exclude=${name}`),
+    ...flags,
+  ];
   const borrowed = (await repositoryOf(dir)) ? [] : [`--git-dir=${spareGitDir}`, "--work-tree=."];
   const { exitCode, stdout, stderr } = await usersGit(dir, [...borrowed, ...args]);
-  if (exitCode === 127) throw new TercetError("toolchain", "git is not installed", "Install it and try again.");
-  if (exitCode !== 0) throw new TercetError("input", `git cannot list ${dir}: ${stderr.toString()}`, "Make `git status` work there.");
+  if (exitCode === 127)
+    throw new TercetError("toolchain", "git is not installed", "Install it and try again.");
+  if (exitCode !== 0)
+    throw new TercetError(
+      "input",
+      `git cannot list ${dir}: ${stderr.toString()}`,
+      "Make `git status` work there.",
+    );
   return [...new Set(splitNul(stdout))];
 }
 
@@ -53,7 +66,11 @@ export async function listProject(root: string, spareGitDir: string): Promise<st
     for (const entry of await listByGit(join(root, prefix), spareGitDir, ["--cached"])) {
       const path = prefix + entry.replace(/\/$/, "");
       if (path.includes("\uFFFD")) {
-        throw new TercetError("input", `The name of ${path} is not UTF-8`, "Rename the file, or add it to .gitignore.");
+        throw new TercetError(
+          "input",
+          `The name of ${path} is not UTF-8`,
+          "Rename the file, or add it to .gitignore.",
+        );
       }
       // Git lists untracked entries first, so a link that replaced a tracked folder is already known here.
       if (isSecret(path) || links.some((link) => path.startsWith(link))) continue;
@@ -64,7 +81,11 @@ export async function listProject(root: string, spareGitDir: string): Promise<st
       bytes += stats.size;
       if (files.push(path) > MAX_FILES || bytes > MAX_BYTES) {
         const cause = `${root} is over the limit of ${MAX_FILES} files or ${MAX_BYTES / 2 ** 30} GiB`;
-        throw new TercetError("input", cause, "Add data and build output to .gitignore, or choose a smaller --dir.");
+        throw new TercetError(
+          "input",
+          cause,
+          "Add data and build output to .gitignore, or choose a smaller --dir.",
+        );
       }
     }
   };
@@ -74,13 +95,17 @@ export async function listProject(root: string, spareGitDir: string): Promise<st
 
 /** A document and its companions. The rest of its folder, which may be HOME, is none of the run's business. */
 export function listDocument(dir: string, out: string): string[] {
-  const stats = (path: string): ReturnType<typeof lstatSync> => lstatSync(join(dir, path), { throwIfNoEntry: false });
+  const stats = (path: string): ReturnType<typeof lstatSync> =>
+    lstatSync(join(dir, path), { throwIfNoEntry: false });
   const folder = companionFolder(out);
-  const companions = stats(folder)?.isDirectory() ? readdirSync(join(dir, folder)).map((name) => `${folder}/${name}`) : [];
+  const companions = stats(folder)?.isDirectory()
+    ? readdirSync(join(dir, folder)).map((name) => `${folder}/${name}`)
+    : [];
   return [out, ...companions].filter((path) => stats(path)?.isFile() && !isSecret(path));
 }
 
-const INSTALLED = /(^|\/)(node_modules|\.venv|venv|\.yarn(\/[^/]+)?|vendor|[^/]+\.egg-info|\.pnp\.[\w.]+|_version\.py|[^/]+\.so)$/;
+const INSTALLED =
+  /(^|\/)(node_modules|\.venv|venv|\.yarn(\/[^/]+)?|vendor|[^/]+\.egg-info|\.pnp\.[\w.]+|_version\.py|[^/]+\.so)$/;
 
 /** What installing the project left in it: ignored, and yet needed by its checks. Paths are absolute. */
 export async function listInstalled(root: string, spareGitDir: string): Promise<string[]> {

@@ -19,7 +19,9 @@ export function definedNames(source: string): string[] {
 /** Scores files by the requirement's words in their path and text. Rare words weigh most. */
 async function scoreFiles(copy: Copy, files: string[], requirement: string): Promise<Map<string, number>> {
   const words = requirement.toLowerCase().match(/[a-z_][a-z\d_]{2,}|\p{Script=Han}{2}/gu) ?? [];
-  const stems = words.filter((word) => !FILLER.test(word)).map((word) => word.replace(/(?<=\w{4})(ies|ing|ed|s|y)$/, ""));
+  const stems = words
+    .filter((word) => !FILLER.test(word))
+    .map((word) => word.replace(/(?<=\w{4})(ies|ing|ed|s|y)$/, ""));
   const terms = [...new Set(stems)].sort((a, b) => b.length - a.length).slice(0, 24);
   const scores = new Map<string, number>();
   if (!terms.length) return scores;
@@ -37,7 +39,10 @@ async function scoreFiles(copy: Copy, files: string[], requirement: string): Pro
   };
   for (const [term, paths] of holders) {
     credit([...paths], 1);
-    credit(files.filter((_, index) => lowered[index]?.includes(term)), 2);
+    credit(
+      files.filter((_, index) => lowered[index]?.includes(term)),
+      2,
+    );
   }
   return scores;
 }
@@ -47,7 +52,10 @@ export async function outline(copy: Copy, files: string[], requirement: string):
   const listed = files.filter((path) => !GENERATED.test(path));
   const scores = listed.length > 20 ? await scoreFiles(copy, listed, requirement) : new Map<string, number>();
   const ranked = listed
-    .map((path) => ({ path, score: ((scores.get(path) ?? 0) + 1 / path.split("/").length) * (isSourcePath(path) ? 2 : 1) }))
+    .map((path) => ({
+      path,
+      score: ((scores.get(path) ?? 0) + 1 / path.split("/").length) * (isSourcePath(path) ? 2 : 1),
+    }))
     .sort((a, b) => b.score - a.score);
 
   const lines: string[] = [];
@@ -66,17 +74,25 @@ export async function outline(copy: Copy, files: string[], requirement: string):
 export function filesNamedIn(text: string, files: string[]): string[] {
   const words = new Set(text.replaceAll("\\", "/").match(/[\w./@-]*\w/g));
   const names = new Set([...words].map((word) => basename(word)));
-  const candidates = files.filter((path) => names.has(basename(path)) || (/[^\w./@-]/.test(path) && text.includes(path)));
+  const candidates = files.filter(
+    (path) => names.has(basename(path)) || (/[^\w./@-]/.test(path) && text.includes(path)),
+  );
   const named = [...words].flatMap((word) => {
-    const longest = candidates.filter((path) => `/${word}`.endsWith(`/${path}`)).sort((a, b) => b.length - a.length)[0];
+    const longest = candidates
+      .filter((path) => `/${word}`.endsWith(`/${path}`))
+      .sort((a, b) => b.length - a.length)[0];
     const endings = candidates.filter((path) => word.includes(".") && path.endsWith(`/${word}`));
     return longest ?? (endings.length === 1 ? endings : []);
   });
-  return [...new Set([...named, ...candidates.filter((path) => /[^\w./@-]/.test(path) && text.includes(path))])];
+  return [
+    ...new Set([...named, ...candidates.filter((path) => /[^\w./@-]/.test(path) && text.includes(path))]),
+  ];
 }
 
 export function fenced(text: string): string {
-  const fence = "`".repeat((text.match(/`{3,}/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3));
+  const fence = "`".repeat(
+    (text.match(/`{3,}/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3),
+  );
   return `${fence}\n${text.replace(/\n$/, "")}\n${fence}`;
 }
 

@@ -6,7 +6,8 @@ const CREDENTIALS =
   /(^|\/)(\.env(rc|[._-][^/]*)?|[^/]+\.env|\.npmrc|\.netrc|\.pypirc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)|\.?credentials(\.json|\.toml)?|secrets?\.(json|ya?ml|toml)|service[-_]?account[^/]*\.json)$|(^|\/)\.(ssh|aws|gnupg)\//i;
 const KEY_FILE = /\.(pem|key|p12|pfx|jks|keystore)$/i;
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|specs?|testdata|fixtures|__snapshots__)\//;
-const TEST_NAME = /(^|\/)(test_[^/]*\.py|[^/]*_test\.(py|go)|tests?\.(py|rs|[cm]?[jt]s)|([^/]*[._-](test|spec)|test-[^/]*)\.[cm]?[jt]sx?)$/;
+const TEST_NAME =
+  /(^|\/)(test_[^/]*\.py|[^/]*_test\.(py|go)|tests?\.(py|rs|[cm]?[jt]s)|([^/]*[._-](test|spec)|test-[^/]*)\.[cm]?[jt]sx?)$/;
 const SOURCE = /\.(py|[cm]?[jt]sx?|go|rs|java|kt|c|h|cc|cpp|hpp|cs|rb|php|swift|sh)$/;
 
 export function isInside(folder: string, path: string): boolean {
@@ -46,10 +47,14 @@ export function projectPath(given: string, projectDir: string): string {
   const slashed = given.trim().replaceAll("\\", "/");
   const path = posix.normalize(isAbsolute(slashed) ? relative(projectDir, slashed) : slashed);
   const parts = path.split("/");
-  if (parts[0] === ".." || parts[0] === "~" || /^[a-z]:/i.test(path)) throw new Error(`${given} is outside the project.`);
-  if (path === "." || path.endsWith("/") || /\p{Cc}/u.test(path)) throw new Error(`"${given}" is not a file name.`);
-  if (parts.some((part) => /^(\.git[. ]*|git~1)$/i.test(part))) throw new Error("Git's own files are off limits.");
-  if (parts.some((part) => RESERVED_ON_WINDOWS.test(part))) throw new Error(`${given} is a reserved name on Windows. Choose another.`);
+  if (parts[0] === ".." || parts[0] === "~" || /^[a-z]:/i.test(path))
+    throw new Error(`${given} is outside the project.`);
+  if (path === "." || path.endsWith("/") || /\p{Cc}/u.test(path))
+    throw new Error(`"${given}" is not a file name.`);
+  if (parts.some((part) => /^(\.git[. ]*|git~1)$/i.test(part)))
+    throw new Error("Git's own files are off limits.");
+  if (parts.some((part) => RESERVED_ON_WINDOWS.test(part)))
+    throw new Error(`${given} is a reserved name on Windows. Choose another.`);
   if (isSecret(path)) throw new Error(`${given} may hold secrets and is off limits.`);
   return path;
 }

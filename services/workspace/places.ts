@@ -43,7 +43,8 @@ export function checkDataFile(given: string): string {
   const file = realPath(resolve(given));
   const stats = statSync(file, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new TercetError("input", `${given} is not a file`, "Check --data.");
-  if (stats.size > MAX_DATA_BYTES) throw new TercetError("input", `${given} is over the limit of 2 GiB`, "Give a part of it.");
+  if (stats.size > MAX_DATA_BYTES)
+    throw new TercetError("input", `${given} is over the limit of 2 GiB`, "Give a part of it.");
   return file;
 }
 

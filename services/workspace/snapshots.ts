@@ -20,7 +20,8 @@ export interface Change {
 // The attributes outrank any `.gitattributes` of the project's, so that bytes go in and out unchanged.
 const REPOSITORY_FILES = {
   HEAD: "ref: refs/heads/main\n",
-  config: "[core]\nrepositoryformatversion = 0\ncompression = 1\nquotePath = false\n[checkout]\nworkers = 0\n",
+  config:
+    "[core]\nrepositoryformatversion = 0\ncompression = 1\nquotePath = false\n[checkout]\nworkers = 0\n",
   "info/attributes": "* -text -eol -filter -ident -working-tree-encoding !diff\n",
   "info/exclude": BY_PRODUCTS.join("\n"),
 };
@@ -44,7 +45,8 @@ export class Snapshots {
     if (existsSync(this.gitDir)) return;
     mkdirSync(join(home, "projects"), { recursive: true, mode: 0o700 });
     const fresh = mkdtempSync(`${this.gitDir}-`);
-    for (const folder of ["objects/pack", "refs", "info"]) mkdirSync(join(fresh, folder), { recursive: true });
+    for (const folder of ["objects/pack", "refs", "info"])
+      mkdirSync(join(fresh, folder), { recursive: true });
     for (const [name, text] of Object.entries(REPOSITORY_FILES)) writeFileSync(join(fresh, name), text);
     try {
       renameSync(fresh, this.gitDir);
@@ -94,7 +96,8 @@ export class Snapshots {
   async changes(from: string, to: string): Promise<Change[]> {
     if (from === to) return [];
     const raw = (await this.ask("diff-tree", "-r", "-z", from, to)).toString();
-    const version = (mode = "", hash = ""): Version | undefined => (mode === "000000" ? undefined : { mode, hash });
+    const version = (mode = "", hash = ""): Version | undefined =>
+      mode === "000000" ? undefined : { mode, hash };
     return [...raw.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0/g)].map((match) => ({
       path: match[5] ?? "",
       before: version(match[1], match[3]),
@@ -127,10 +130,15 @@ export class Snapshots {
     const changes = all.filter((change) => wanted.has(change.path));
     if (changes.length === all.length) return from;
     if (!changes.length) return onto;
-    const entries = changes.map(({ path, after }) => `${after?.mode ?? 0} ${after?.hash ?? "0".repeat(40)}\t${path}`);
+    const entries = changes.map(
+      ({ path, after }) => `${after?.mode ?? 0} ${after?.hash ?? "0".repeat(40)}\t${path}`,
+    );
     return this.build(async (index) => {
       await git(this.gitDir, ["read-tree", onto], { index });
-      await git(this.gitDir, ["update-index", "--replace", "-z", "--index-info"], { index, input: joinNul(entries) });
+      await git(this.gitDir, ["update-index", "--replace", "-z", "--index-info"], {
+        index,
+        input: joinNul(entries),
+      });
     });
   }
 
@@ -140,7 +148,9 @@ export class Snapshots {
 
   /** The objects of `tree` that `known` lacks. */
   pack(tree: string, known: string = EMPTY_TREE): Promise<Buffer> {
-    return git(this.gitDir, ["pack-objects", "--revs", "--stdout", "--quiet"], { input: `${tree}\n^${known}\n` });
+    return git(this.gitDir, ["pack-objects", "--revs", "--stdout", "--quiet"], {
+      input: `${tree}\n^${known}\n`,
+    });
   }
 
   async unpack(pack: Buffer): Promise<void> {

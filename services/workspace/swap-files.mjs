@@ -9,7 +9,10 @@ const undo = [];
 function holds(path, content) {
   const stats = fs.lstatSync(path, { throwIfNoEntry: false });
   if (!stats || !content) return !stats && !content;
-  return (stats.isSymbolicLink() ? fs.readlinkSync(path, "buffer") : fs.readFileSync(path)).toString("base64") === content.bytes;
+  return (
+    (stats.isSymbolicLink() ? fs.readlinkSync(path, "buffer") : fs.readFileSync(path)).toString("base64") ===
+    content.bytes
+  );
 }
 
 function prepare({ path, current, next }, file) {
@@ -28,7 +31,8 @@ function move(from, to) {
   fs.mkdirSync(dirname(to), { recursive: true });
   fs.renameSync(from, to);
   try {
-    for (let folder = dirname(from); folder !== "." && folder !== stage; folder = dirname(folder)) fs.rmdirSync(folder);
+    for (let folder = dirname(from); folder !== "." && folder !== stage; folder = dirname(folder))
+      fs.rmdirSync(folder);
   } catch {
     // The folder still holds something.
   }

@@ -25,13 +25,18 @@ export interface Request {
   reply?: Reply;
 }
 
-type Answer = (request: Request, index: number) => Reply | string | undefined | Promise<Reply | string | undefined>;
+type Answer = (
+  request: Request,
+  index: number,
+) => Reply | string | undefined | Promise<Reply | string | undefined>;
 
 export const file = (path: string, content: string) => `${path}\n\`\`\`\n${content}\`\`\`\n`;
 export const call = (name: string, input: unknown): Reply => ({ calls: [[name, input]] });
-export const plan = (extra = {}) => JSON.stringify({ task_list: [{ id: 1, task: "do it", priority: "high" }], ...extra });
+export const plan = (extra = {}) =>
+  JSON.stringify({ task_list: [{ id: 1, task: "do it", priority: "high" }], ...extra });
 export const PASS = '{"verdict":"PASS"}';
-export const fail = (message: string, extra = {}) => JSON.stringify({ verdict: "FAIL", findings: [{ message }], ...extra });
+export const fail = (message: string, extra = {}) =>
+  JSON.stringify({ verdict: "FAIL", findings: [{ message }], ...extra });
 
 function violation(body: any) {
   const thinking = body.thinking?.type !== "disabled" && body.reasoning_effort !== "none";
@@ -41,32 +46,46 @@ function violation(body: any) {
   if (thinking && body.tools && said.some((message: any) => message.reasoning_content === undefined)) {
     return "The `reasoning_content` in the thinking mode must be passed back to the API.";
   }
-  if (thinking && body.tool_choice && !["auto", "none"].includes(body.tool_choice)) return "Thinking mode does not support this tool_choice";
+  if (thinking && body.tool_choice && !["auto", "none"].includes(body.tool_choice))
+    return "Thinking mode does not support this tool_choice";
   if (body.response_format?.type === "json_schema") return "This response_format type is unavailable now";
-  if (body.response_format && !/json/i.test(JSON.stringify(body.messages))) return "Prompt must contain the word 'json'";
+  if (body.response_format && !/json/i.test(JSON.stringify(body.messages)))
+    return "Prompt must contain the word 'json'";
   if (body.stream_options && !body.stream) return "stream_options should be set along with stream = true";
   if (body.n > 1) return "Invalid n value";
-  if (said.some((message: any) => message.tool_calls?.some(({ id }: any) => !answered.has(id)))) return "tool_calls must be followed by tool messages";
+  if (said.some((message: any) => message.tool_calls?.some(({ id }: any) => !answered.has(id))))
+    return "tool_calls must be followed by tool messages";
   return undefined;
 }
 
 export function sendError(response: ServerResponse, status: number, message: string, headers = {}) {
-  response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify({ error: { message } }));
+  response
+    .writeHead(status, { "content-type": "application/json", ...headers })
+    .end(JSON.stringify({ error: { message } }));
 }
 
 export function sendStream(response: ServerResponse, given: Reply, id = 0) {
   const { text = "", calls = [], usage, ...reply } = given;
   const finish = "finish" in reply ? reply.finish : calls.length ? "tool_calls" : "stop";
-  const send = (delta: object, rest = {}, choice = {}) => response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta, ...choice }], ...rest })}\n\n`);
+  const send = (delta: object, rest = {}, choice = {}) =>
+    response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta, ...choice }], ...rest })}\n\n`);
   const halves = (whole: string) => [whole.slice(0, whole.length >> 1), whole.slice(whole.length >> 1)];
   response.writeHead(200, { "content-type": "text/event-stream" });
   send({ role: "assistant", reasoning_content: `thought ${id}` });
   for (const content of halves(text)) send({ content });
   calls.forEach(([name, input], index) => {
-    send({ tool_calls: [{ index, id: `call_${id}_${index}`, type: "function", function: { name, arguments: "" } }] });
-    for (const part of halves(typeof input === "string" ? input : JSON.stringify(input))) send({ tool_calls: [{ index, function: { arguments: part } }] });
+    send({
+      tool_calls: [{ index, id: `call_${id}_${index}`, type: "function", function: { name, arguments: "" } }],
+    });
+    for (const part of halves(typeof input === "string" ? input : JSON.stringify(input)))
+      send({ tool_calls: [{ index, function: { arguments: part } }] });
   });
-  if (finish) send({}, { usage: usage ?? { prompt_tokens: 100, completion_tokens: 10, prompt_cache_hit_tokens: 40 } }, { finish_reason: finish });
+  if (finish)
+    send(
+      {},
+      { usage: usage ?? { prompt_tokens: 100, completion_tokens: 10, prompt_cache_hit_tokens: 40 } },
+      { finish_reason: finish },
+    );
   response.end(finish ? "data: [DONE]\n\n" : "");
 }
 
@@ -85,12 +104,22 @@ export async function startModelServer(replies: Answer | Record<string, Answer |
     const body = JSON.parse(raw);
     const messages = body.messages ?? body.input;
     const role = /^You are the ([\w ]+)[.,]/.exec(messages[0].content)?.[1] ?? "other";
-    const request: Request = { role, raw, body, url: incoming.url, headers: incoming.headers, at: Date.now(), text: messages.map(({ content }: any) => content).join("\n") };
+    const request: Request = {
+      role,
+      raw,
+      body,
+      url: incoming.url,
+      headers: incoming.headers,
+      at: Date.now(),
+      text: messages.map(({ content }: any) => content).join("\n"),
+    };
     const index = typeof replies === "function" ? requests.length : of(role).length;
     const id = requests.push(request);
     const problem = body.model.startsWith("deepseek") && violation(body);
     const script = typeof replies === "function" ? replies : replies[role];
-    const given = problem ? undefined : await (typeof script === "function" ? script(request, index) : script?.[index]);
+    const given = problem
+      ? undefined
+      : await (typeof script === "function" ? script(request, index) : script?.[index]);
     const reply = (request.reply = typeof given === "string" ? { text: given } : given);
     if (reply === undefined) {
       refused.push(problem || `unexpected call ${index + 1} from the ${role}`);

@@ -21,14 +21,31 @@ export const GOOD = "exports.add = (a, b) => a + b;\n";
 export const BAD = "exports.add = (a, b) => a - b;\n";
 export const ADD_TEST = jsTest('test("c1 adds", () => assert.equal(add(2, 3), 5));');
 /** Replies that pass at once. */
-export const HAPPY = { planner: () => plan(), coder: () => file("add.js", GOOD), tester: () => file("add.test.js", ADD_TEST), reviewer: () => PASS };
+export const HAPPY = {
+  planner: () => plan(),
+  coder: () => file("add.js", GOOD),
+  tester: () => file("add.test.js", ADD_TEST),
+  reviewer: () => PASS,
+};
 /** A project whose own test fails, and the plan that names it. */
 export const BUGGY = { "add.js": BAD, "add.test.js": ADD_TEST };
 export const FIXING = { ...HAPPY, planner: () => plan({ goal_tests: ["c1 adds"] }) };
 
 export const has = (line: string) => spawnSync("sh", ["-c", line]).status === 0;
 export const git = (cwd: string, ...args: string[]) =>
-  execFileSync("git", ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always", ...args], { cwd, stdio: "pipe" }).toString();
+  execFileSync(
+    "git",
+    [
+      "-c",
+      "user.name=test",
+      "-c",
+      "user.email=test@example.com",
+      "-c",
+      "protocol.file.allow=always",
+      ...args,
+    ],
+    { cwd, stdio: "pipe" },
+  ).toString();
 
 export function commitAll(dir: string) {
   for (const args of [["init"], ["add", "-A"], ["commit", "-m", "start"]]) git(dir, ...args);
@@ -41,16 +58,25 @@ export function scratch() {
 }
 
 export function readTree(dir: string, encoding: BufferEncoding = "utf8") {
-  const paths = readdirSync(dir, { recursive: true, encoding: "utf8" }).filter((path) => !/(^|\/)\.git(\/|$)/.test(path) && statSync(join(dir, path)).isFile());
+  const paths = readdirSync(dir, { recursive: true, encoding: "utf8" }).filter(
+    (path) => !/(^|\/)\.git(\/|$)/.test(path) && statSync(join(dir, path)).isFile(),
+  );
   return Object.fromEntries(paths.map((path) => [path, readFileSync(join(dir, path), encoding)]));
 }
 
 /** Starts a program with no settings but `env`. Its stdin stays an open, silent pipe. */
 export function launch(command: string[], cwd: string, env: object) {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(DEEPSEEK|OPENAI|TERCET|LANGSMITH|LANGCHAIN|VITEST)/.test(name));
-  const child = spawn(command[0], command.slice(1), { cwd, env: { ...Object.fromEntries(inherited), ...env }, detached: true });
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(DEEPSEEK|OPENAI|TERCET|LANGSMITH|LANGCHAIN|VITEST)/.test(name),
+  );
+  const child = spawn(command[0], command.slice(1), {
+    cwd,
+    env: { ...Object.fromEntries(inherited), ...env },
+    detached: true,
+  });
   const output = { stdout: "", stderr: "" };
-  for (const name of ["stdout", "stderr"] as const) child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
+  for (const name of ["stdout", "stderr"] as const)
+    child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
   const ended = new Promise<number | null>((done) => child.on("close", done)).then((exit) => ({
     exit,
     ...output,
@@ -65,11 +91,21 @@ export function launch(command: string[], cwd: string, env: object) {
 }
 
 /** A project folder, a store and a model server, and the ways to drive Tercet on them. */
-export async function world(replies: Parameters<typeof startModelServer>[0] = HAPPY, files: Record<string, string | Buffer> = {}, settings = {}) {
+export async function world(
+  replies: Parameters<typeof startModelServer>[0] = HAPPY,
+  files: Record<string, string | Buffer> = {},
+  settings = {},
+) {
   const folder = scratch();
   const dir = writeFiles(join(folder, "project"), files);
   const model = await startModelServer(replies);
-  const env = { TERCET_HOME: join(folder, "home"), DEEPSEEK_BASE_URL: model.url, DEEPSEEK_API_KEY: KEY, TERCET_RETRIES: "1", ...settings };
+  const env = {
+    TERCET_HOME: join(folder, "home"),
+    DEEPSEEK_BASE_URL: model.url,
+    DEEPSEEK_API_KEY: KEY,
+    TERCET_RETRIES: "1",
+    ...settings,
+  };
   const host = await openHost(env, folder);
   onTestFinished(async () => {
     model.close();
@@ -84,9 +120,11 @@ export async function world(replies: Parameters<typeof startModelServer>[0] = HA
     host,
     start,
     cli: (...args: string[]) => start(...args).ended,
-    run: (request = {}, graph: any = code) => runGraph(graph, { requirement: "add must return the sum", dir, ...request }, { host }),
+    run: (request = {}, graph: any = code) =>
+      runGraph(graph, { requirement: "add must return the sum", dir, ...request }, { host }),
     resume: (id: any, options = {}, graph: any = code) => resumeGraph(graph, id, { host, ...options }),
     files: (encoding?: BufferEncoding) => readTree(dir, encoding),
-    events: async (id: any, type: string): Promise<any[]> => (await host.store.events(id)).filter((event) => event.type === type),
+    events: async (id: any, type: string): Promise<any[]> =>
+      (await host.store.events(id)).filter((event) => event.type === type),
   };
 }

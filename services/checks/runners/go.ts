@@ -19,7 +19,9 @@ export const go: Runner = {
   detect: async ({ files }) => (files.includes("go.mod") ? [testCheck("go", "go test")] : []),
   infer: async () => "go test",
   line(command, files, project) {
-    const names = files?.flatMap((path) => Array.from(project.text(path).matchAll(/^func ((?:Test|Example)\w*)/gm), (match) => match[1]));
+    const names = files?.flatMap((path) =>
+      Array.from(project.text(path).matchAll(/^func ((?:Test|Example)\w*)/gm), (match) => match[1]),
+    );
     const packages = [...new Set(files?.map((path) => `./${dirname(path)}`))];
     return `${command} -json -count=1 ${shellWords(names ? ["-run", `^(${names.join("|")})$`, ...packages] : ["./..."])} >${REPORT}`;
   },
@@ -34,7 +36,8 @@ export const go: Runner = {
       if (Test) results.push({ id, status: Action, message: printed.get(id) });
       if (Action !== "fail") continue;
       if (Test) explained.add(Package);
-      else if (!explained.has(Package)) results.push({ id, status: "error", message: (printed.get(FailedBuild ?? id) ?? "") + output });
+      else if (!explained.has(Package))
+        results.push({ id, status: "error", message: (printed.get(FailedBuild ?? id) ?? "") + output });
     }
     return results;
   },

@@ -31,7 +31,8 @@ function jestLike(name: string, program: RegExp, flags: string): Runner {
     testFile: JS_TEST,
     guide: `JavaScript/TypeScript: ${name}, *.test.* files`,
     detect: async (project) => detectScript(project, name, program),
-    line: (command, files) => withFlags(command, program, (report) => `${flags} --outputFile=${report}`, files),
+    line: (command, files) =>
+      withFlags(command, program, (report) => `${flags} --outputFile=${report}`, files),
     parse,
     missing: JS_MISSING,
   };

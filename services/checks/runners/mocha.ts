@@ -13,7 +13,12 @@ export const mocha: Runner = {
   guide: "JavaScript/TypeScript: mocha, *.test.* files",
   detect: async (project) => detectScript(project, "mocha", PROGRAM),
   line: (command, files) =>
-    withFlags(command.replace(/ (--reporter|-R)[ =]\S+/g, ""), PROGRAM, (report) => `--reporter=json --reporter-option=output=${report}`, files),
+    withFlags(
+      command.replace(/ (--reporter|-R)[ =]\S+/g, ""),
+      PROGRAM,
+      (report) => `--reporter=json --reporter-option=output=${report}`,
+      files,
+    ),
   parse: ({ reports, dir }) =>
     reports
       .map((report): Report => JSON.parse(report))

@@ -16,7 +16,8 @@ export default async function* report(events) {
     const message = String(error?.cause?.stack ?? error?.cause ?? error?.message ?? "");
     // Node counts a file that ran no test as one passing test.
     if (resolve(data.name) === resolve(path)) {
-      if (error) yield `${JSON.stringify({ id: path, status: "error", message: printed.get(path) ?? message })}\n`;
+      if (error)
+        yield `${JSON.stringify({ id: path, status: "error", message: printed.get(path) ?? message })}\n`;
     } else if (kind !== "suite" || (error && error.failureType !== "subtestsFailed")) {
       const id = `${path}::${[...parents.slice(0, data.nesting), data.name].join(" > ")}`;
       yield `${JSON.stringify({ id, status: data.skip || data.todo ? "skip" : error ? "fail" : "pass", message })}\n`;

@@ -1,17 +1,32 @@
 import { jsonLines, type Runner, testCheck } from "../runner.ts";
-import { detectScript, hasOtherScript, JS_MISSING, JS_TEST, manifestOf, scriptChecks, withFlags } from "./package-scripts.ts";
+import {
+  detectScript,
+  hasOtherScript,
+  JS_MISSING,
+  JS_TEST,
+  manifestOf,
+  scriptChecks,
+  withFlags,
+} from "./package-scripts.ts";
 
 const PROGRAM = /\s--test(?![\w-])/;
 
 export const nodeTest: Runner = {
   name: "node:test",
   testFile: JS_TEST,
-  guide: 'JavaScript: *.test.js files that import { test } from "node:test" and assert from "node:assert" (there is no expect), with require if the code under test is CommonJS',
+  guide:
+    'JavaScript: *.test.js files that import { test } from "node:test" and assert from "node:assert" (there is no expect), with require if the code under test is CommonJS',
   helper: new URL("./node-reporter.mjs", import.meta.url),
   async detect(project) {
     const scripted = detectScript(project, "node:test", PROGRAM);
-    const usesIt = project.files.some((path) => JS_TEST.test(path) && project.text(path).includes("node:test"));
-    const isBare = usesIt && !scripted.length && !hasOtherScript(project) && !/jest|mocha|vitest/.test(manifestOf(project).scripts.test ?? "");
+    const usesIt = project.files.some(
+      (path) => JS_TEST.test(path) && project.text(path).includes("node:test"),
+    );
+    const isBare =
+      usesIt &&
+      !scripted.length &&
+      !hasOtherScript(project) &&
+      !/jest|mocha|vitest/.test(manifestOf(project).scripts.test ?? "");
     return [...(isBare ? [testCheck("node:test", "node --test")] : scripted), ...scriptChecks(project)];
   },
   infer: async () => "node --test",

@@ -9,7 +9,12 @@ export const JS_MISSING = { pattern: /: not found$/m, install: "npm install (or 
 const FRAMEWORK = /\b(vitest|jest|mocha)(?![\w/-])|\s--test(?![\w-])/;
 
 const names = z.record(z.string(), z.string()).catch({});
-const Manifest = z.object({ type: z.string().optional(), scripts: names, dependencies: names, devDependencies: names });
+const Manifest = z.object({
+  type: z.string().optional(),
+  scripts: names,
+  dependencies: names,
+  devDependencies: names,
+});
 
 export function manifestOf(project: ProjectView): z.output<typeof Manifest> {
   try {
@@ -21,15 +26,18 @@ export function manifestOf(project: ProjectView): z.output<typeof Manifest> {
 
 /** A script with its pre-script and the scripts that it calls written out, so that it can be frozen as text. */
 function expand(scripts: Record<string, string>, name: string, depth: number = 0): string {
-  const body = (scripts[name] ?? "").replace(/\b(?:npm|pnpm|yarn)(?: run)? ([\w:.-]+)(?: --(?= |$))?/g, (call, other: string) =>
-    scripts[other] && depth < 5 ? expand(scripts, other, depth + 1) : call,
+  const body = (scripts[name] ?? "").replace(
+    /\b(?:npm|pnpm|yarn)(?: run)? ([\w:.-]+)(?: --(?= |$))?/g,
+    (call, other: string) => (scripts[other] && depth < 5 ? expand(scripts, other, depth + 1) : call),
   );
   return scripts[`pre${name}`] ? `${expand(scripts, `pre${name}`, depth + 1)} && ${body}` : body;
 }
 
 /** Yarn's Plug'n'Play has no `node_modules/.bin`, so its programs start through yarn. */
 function launcher(project: ProjectView): string {
-  const isPnp = project.text("yarn.lock").includes("__metadata") && !/nodeLinker: *["']?(node-modules|pnpm)/.test(project.text(".yarnrc.yml"));
+  const isPnp =
+    project.text("yarn.lock").includes("__metadata") &&
+    !/nodeLinker: *["']?(node-modules|pnpm)/.test(project.text(".yarnrc.yml"));
   return isPnp ? "yarn " : "";
 }
 
@@ -38,8 +46,12 @@ export function detectScript(project: ProjectView, runner: string, program: RegE
   const { scripts, dependencies, devDependencies } = manifestOf(project);
   const script = expand(scripts, "test");
   const isDependency = runner in { ...dependencies, ...devDependencies };
-  if (!program.test(script) && (!isDependency || FRAMEWORK.test(script) || hasOtherScript(project))) return [];
-  const command = (program.test(script) ? script : runner).replace(/(^|&& *)(?=vitest|jest|mocha|node)/g, `$1${launcher(project)}`);
+  if (!program.test(script) && (!isDependency || FRAMEWORK.test(script) || hasOtherScript(project)))
+    return [];
+  const command = (program.test(script) ? script : runner).replace(
+    /(^|&& *)(?=vitest|jest|mocha|node)/g,
+    `$1${launcher(project)}`,
+  );
   return project.files.some((path) => JS_TEST.test(path)) || isDependency ? [testCheck(runner, command)] : [];
 }
 
@@ -59,7 +71,12 @@ export function scriptChecks(project: ProjectView): Check[] {
 }
 
 /** Adds reporter flags to each step that starts `program`. For given files, those replace the step's own. */
-export function withFlags(command: string, program: RegExp, flags: (report: string) => string, files?: string[]): string {
+export function withFlags(
+  command: string,
+  program: RegExp,
+  flags: (report: string) => string,
+  files?: string[],
+): string {
   const steps = command.split("&&").map((step, index) => {
     const match = program.exec(step);
     if (!match) return { step, isRunner: false };
@@ -68,7 +85,10 @@ export function withFlags(command: string, program: RegExp, flags: (report: stri
     // A word that follows a flag may be its value; any other word names tests.
     const own = files ? rest.replace(/(?<! --?[\w-]+) +[^-\s]\S*| +\S*\*\S*/g, "") : rest;
     const named = shellWords((files ?? []).map((path) => `./${path}`));
-    return { step: `${step.slice(0, end)} ${flags(`"$TERCET_OUT/report${index}"`)}${own} ${named}`, isRunner: true };
+    return {
+      step: `${step.slice(0, end)} ${flags(`"$TERCET_OUT/report${index}"`)}${own} ${named}`,
+      isRunner: true,
+    };
   });
   const needed = files ? steps.slice(0, steps.findIndex(({ isRunner }) => isRunner) + 1) : steps;
   return needed.map(({ step }) => step).join("&&");

@@ -7,7 +7,9 @@ import { isPythonProject, python, PYTHON_TEST, pythonLinters, pythonTests } from
 const FLAGS = `-q --tb=short --maxfail=0 --continue-on-collection-errors -o junit_family=xunit1 --junitxml=${REPORT}`;
 
 export function hasPytest(project: ProjectView): Promise<boolean> {
-  return project.succeeds(`python3 -c 'import importlib.util as u; raise SystemExit(not u.find_spec("pytest"))'`);
+  return project.succeeds(
+    `python3 -c 'import importlib.util as u; raise SystemExit(not u.find_spec("pytest"))'`,
+  );
 }
 
 function idOf({ file, classname, name }: TestCase): string {
@@ -22,9 +24,14 @@ export const pytest: Runner = {
   guide: "Python: pytest, test_*.py files with test_* functions",
   async detect(project) {
     if (!isPythonProject(project)) return [];
-    if (await hasPytest(project)) return [testCheck("pytest", `${python(project)} -m pytest`), ...(await pythonLinters(project))];
+    if (await hasPytest(project))
+      return [testCheck("pytest", `${python(project)} -m pytest`), ...(await pythonLinters(project))];
     if (pythonTests(project).some((path) => /^(import|from) pytest\b/m.test(project.text(path)))) {
-      throw new TercetError("toolchain", "The project's tests need pytest, which is not installed", "Install it, in .venv or with pip.");
+      throw new TercetError(
+        "toolchain",
+        "The project's tests need pytest, which is not installed",
+        "Install it, in .venv or with pip.",
+      );
     }
     return [];
   },

@@ -17,12 +17,16 @@ export function pythonTests(project: ProjectView): string[] {
 export function isPythonProject(project: ProjectView): boolean {
   const has = (pattern: RegExp): boolean => project.files.some((path) => pattern.test(path));
   const isOther = has(/^(package\.json|go\.mod|Cargo\.toml|pom\.xml)$/);
-  return has(PYTHON_TEST) && (!isOther || has(/^(pyproject\.toml|setup\.(py|cfg)|requirements.*\.txt|pytest\.ini|tox\.ini)$/));
+  return (
+    has(PYTHON_TEST) &&
+    (!isOther || has(/^(pyproject\.toml|setup\.(py|cfg)|requirements.*\.txt|pytest\.ini|tox\.ini)$/))
+  );
 }
 
 export async function pythonLinters(project: ProjectView): Promise<Check[]> {
   const isConfigured = (tool: string): boolean =>
-    project.text("pyproject.toml").includes(`[tool.${tool}`) || project.files.some((path) => new RegExp(`^\\.?${tool}\\.(toml|ini)$`).test(path));
+    project.text("pyproject.toml").includes(`[tool.${tool}`) ||
+    project.files.some((path) => new RegExp(`^\\.?${tool}\\.(toml|ini)$`).test(path));
   const checks: Check[] = [];
   for (const [tool, command] of Object.entries({ ruff: "ruff check .", mypy: "mypy ." })) {
     if (isConfigured(tool) && (await project.succeeds(`command -v ${tool}`))) checks.push(lintCheck(command));
