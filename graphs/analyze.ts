@@ -9,12 +9,12 @@ import { plannerWith } from "../nodes/planner.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
 import { reviewerWith } from "../nodes/reviewer.ts";
 import { profileData, scriptPath } from "../services/analysis/scripts.ts";
-import { DocumentInput, State } from "../state/graph-state.ts";
+import { inputWith, State } from "../state/graph-state.ts";
 import { passFailOrMend, RECURSION_LIMIT } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Two scripts, written apart, must agree on the key figures. The report is made from the first one's output. */
-export const graph = new StateGraph({ state: State, input: DocumentInput })
+export const graph = new StateGraph({ state: State, input: inputWith("data", "out") })
   .addNode(...snapshotFor("analyze", ({ run }, base) => profileData(run, base)))
   .addNode(...plannerWith(DESIGNER))
   .addNode(...coderWith({ system: ANALYST, tools: [], onlyFile: (spec) => scriptPath(spec, "analysis.py") }))

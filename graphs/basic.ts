@@ -5,12 +5,12 @@ import { judge } from "../nodes/judge.ts";
 import { planner } from "../nodes/planner.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
 import { reviewer } from "../nodes/reviewer.ts";
-import { Input, State } from "../state/graph-state.ts";
+import { inputWith, State } from "../state/graph-state.ts";
 import { passOrFail, RECURSION_LIMIT } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Planner, coder and reviewer, and the loop. Nothing is executed, so its best outcome is "unverified". */
-export const graph = new StateGraph({ state: State, input: Input.omit({ approve: true }) })
+export const graph = new StateGraph({ state: State, input: inputWith("dir") })
   .addNode(...snapshotFor("basic"))
   .addNode(...planner)
   .addNode(...coderWithoutShell)

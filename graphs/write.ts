@@ -7,12 +7,12 @@ import { snapshotFor } from "../nodes/prepare.ts";
 import { reviewerWith } from "../nodes/reviewer.ts";
 import { counter } from "../nodes/write/counter.ts";
 import { OUTLINER, PROOFREADER, WRITER } from "../nodes/write/roles.ts";
-import { DocumentInput, State } from "../state/graph-state.ts";
+import { inputWith, State } from "../state/graph-state.ts";
 import { passOrFail, RECURSION_LIMIT } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Plan, draft, count, proofread. */
-export const graph = new StateGraph({ state: State, input: DocumentInput.omit({ data: true }) })
+export const graph = new StateGraph({ state: State, input: inputWith("out") })
   .addNode(...snapshotFor("write"))
   .addNode(...plannerWith(OUTLINER))
   .addNode(...coderWith({ system: WRITER, tools: [], onlyFile: ({ out = "" }) => out }))

@@ -33,23 +33,27 @@ const Suite = z.object({
 });
 export type Suite = z.output<typeof Suite>;
 
-/** What Studio's form shows. */
-export const Input = z.object({
+const FORM = {
   requirement: z.string().describe("What to build or change"),
   dir: z.string().nullish().describe("The project folder; by default a new one under workspaces/"),
   maxIterations: z.number().nullish().describe("The cap on coder-to-reviewer passes; by default 3"),
   approve: z.boolean().nullish().describe("Pause for approval after the plan"),
-});
-
-/** The form of a graph that writes one document. */
-export const DocumentInput = Input.pick({ requirement: true, maxIterations: true }).extend({
   out: z.string().nullish().describe("The file to write; by default in a new folder under workspaces/"),
   data: z.array(z.string()).nullish().describe("CSV, Excel or JSON files"),
-});
+};
+
+/** A graph's input, and so Studio's form. Its server shows no form for a plain zod object. */
+export function inputWith<Key extends keyof typeof FORM>(
+  ...keys: Key[]
+): StateSchema<Pick<typeof FORM, Key | "requirement" | "maxIterations">> {
+  const fields = (["requirement", ...keys, "maxIterations"] as const).map((key) => [key, FORM[key]]);
+  return new StateSchema(Object.fromEntries(fields));
+}
+
+export const Input = inputWith("dir", "approve");
 
 export const State = new StateSchema({
-  ...Input.shape,
-  ...DocumentInput.shape,
+  ...FORM,
   runId: z.string(),
   /** The user's folder as the run found it. */
   base: tree,

@@ -52,8 +52,11 @@ test("Studio's server shows each graph, and streams runs to PASS", async () => {
   const { thread_id } = await client.threads.create();
   const stream = async (graph, payload, thread = thread_id) => {
     let last;
-    for await (const { data } of client.runs.stream(thread, graph, { ...payload, streamMode: "values" }))
-      last = data;
+    for await (const { event, data } of client.runs.stream(thread, graph, {
+      ...payload,
+      streamMode: "values",
+    }))
+      if (event === "values") last = data;
     return last;
   };
   const first = await stream("code", { input: { requirement: "add" } });

@@ -61,7 +61,8 @@ async function findSuiteFlaw(
   const slip = [...results.values()].find((result) =>
     ["syntax", canMend && "name"].includes(slipIn(result, files, sources) ?? ""),
   );
-  if (slip) return `${slip.id} fails by itself:\n${slip.message}`;
+  if (slip)
+    return `${slip.id} fails by itself:\n${slip.message}\nImport every name that you use. The code is in ${sources.join(", ")}.`;
   const findsNothing = !results.size && !(await trial.results(await trial.hollowTree(), jobs)).size;
   return findsNothing ? `The runner finds no test in ${files.join(", ")}.` : undefined;
 }
