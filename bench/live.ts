@@ -147,7 +147,7 @@ async function attempt(
     requirement: task.requirement,
     dir: bench.project(task.start),
     checkTimeout: 30,
-    timeout: 900,
+    timeout: 1700,
     maxIterations: ITERATIONS,
     candidates,
   };

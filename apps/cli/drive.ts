@@ -1,4 +1,5 @@
 import { createInterface } from "node:readline/promises";
+import { setFlagsFromString } from "node:v8";
 import { graphNamed } from "../../graphs/index.ts";
 import { replayGraph } from "../../graphs/replay.ts";
 import { type DriveOptions, type Graph, resumeGraph, runGraph } from "../../graphs/run.ts";
@@ -12,6 +13,9 @@ import { harmless, print, printJson } from "./output.ts";
 import type { Invocation } from "./program.ts";
 import { printSummary, showProgress } from "./progress.ts";
 import { withStore } from "./store.ts";
+
+// V8 would optimise the WebAssembly of Node's HTTP parser, at more CPU and memory than a run's few calls can repay.
+setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering");
 
 type Start = (options: DriveOptions & { host: Host }) => Promise<RunResult>;
 

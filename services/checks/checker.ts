@@ -82,18 +82,18 @@ export class Checker {
 
   constructor(private readonly run: Run) {}
 
-  private async viewOf(copy: Copy, tree: string): Promise<ProjectView> {
+  private viewOf(copy: Copy, files: string[]): ProjectView {
     const probe = async (line: string): Promise<boolean> =>
       (await this.run.execute({ copy, line, timeoutMs: 30_000 })).exitCode === 0;
     return {
-      files: await this.run.snapshots.files(tree),
+      files,
       text: (path) => copy.text(path),
       succeeds: (line) => this.probes.get(line) ?? this.probes.set(line, probe(line)).get(line)!,
     };
   }
 
   async view(tree: string): Promise<ProjectView> {
-    return this.viewOf(await this.run.copy("checks", tree), tree);
+    return this.viewOf(await this.run.copy("checks", tree), await this.run.snapshots.files(tree));
   }
 
   async detect(tree: string): Promise<Check[]> {
@@ -171,7 +171,7 @@ export class Checker {
     const runner = runnerNamed(check.runner);
     const out = mkdtempSync(join(copy.folder, "out-"));
     if (runner?.helper) copyFileSync(runner.helper, join(out, basename(runner.helper.pathname)));
-    const line = runner?.line(check.command, files, await this.viewOf(copy, tree)) ?? check.command;
+    const line = runner?.line(check.command, files, this.viewOf(copy, files ?? (await this.run.snapshots.files(tree)))) ?? check.command;
 
     const startedAt = Date.now();
     const outcome = await this.run.execute({ copy, line, timeoutMs, out });
