@@ -57,7 +57,8 @@ export const tester: Node<"tester"> = defineNode({
     const { run } = context;
     const planned = [...new Set(plan.task_list.flatMap((task) => task.files))];
     const clues = [...planned, ...plan.interface, requirement].join("\n");
-    const { runners, suggestion } = await chooseRunners(run, start, checks, mainFile(plan, requirement));
+    const source = mainFile(plan, requirement);
+    const { runners, suggestion } = await chooseRunners(run, start, checks, source);
     const files = await run.snapshots.files(start);
     const copy = await run.copy("checks", suite.tree);
     const example = files.find(
@@ -98,7 +99,10 @@ export const tester: Node<"tester"> = defineNode({
     await converse(context, {
       system: SYSTEM,
       user,
-      reminder: `Write the tests now${files.includes(suggestion) || example ? "" : `, as ${suite.files[0] ?? suggestion}`}.`,
+      reminder:
+        example || files.includes(suggestion) || !clues.includes(source)
+          ? "Write the tests now."
+          : `Write the whole of ${suite.files[0] ?? suggestion} now. Import or run what it tests from ${source}.`,
       tools: files.length > 1 ? [readFile, search] : [],
       desk,
       async conclude(text) {

@@ -140,6 +140,16 @@ test("a test that redefines what it imports is no witness", async () => {
   expect((await w.run()).status).toBe("unverified");
 });
 
+const MIXED = '{"verdict":"PASS","findings":[{"message":"nice"}]}';
+test.each([
+  [PASS, "pass"],
+  [MIXED, "fail"],
+])("a PASS with a blocking finding is asked for again, and %s then gives %s", async (second, status) => {
+  const w = await world({ ...HAPPY, reviewer: [MIXED, second] });
+  expect((await w.run({ maxIterations: 1 })).status).toBe(status);
+  expect(w.model.of("reviewer")).toHaveLength(2);
+});
+
 test("the coder cannot change the acceptance tests", async () => {
   const w = await world({
     ...HAPPY,

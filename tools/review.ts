@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Review, Ruling } from "../state/review.ts";
+import { objectionsOf, Review, Ruling } from "../state/review.ts";
 import type { Context } from "./context.ts";
 import { objectsIn, parseJsonReply } from "./json-reply.ts";
 import { type Conversation, converse } from "./loop.ts";
@@ -37,12 +37,16 @@ export async function askReview(
   context: Context,
   conversation: Omit<Conversation<Review>, "conclude">,
 ): Promise<Review> {
-  const review = await converse(context, {
-    reminder: REMINDER,
-    ...conversation,
-    shape: SHAPE,
-    conclude: parseReview,
-  });
+  let mixedReviews = 0;
+  const conclude = (text: string): Review => {
+    const given = parseReview(text);
+    // Such a finding is often praise or advice, which should not cost an iteration. Said twice, it blocks.
+    if (given.verdict === "PASS" && objectionsOf(given).length && !mixedReviews++) {
+      throw new Error('A PASS has no blocking finding. Say FAIL, or mark each with "blocking":false.');
+    }
+    return given;
+  };
+  const review = await converse(context, { reminder: REMINDER, ...conversation, shape: SHAPE, conclude });
   await context.run.record({ type: "review", node: context.speaker, review });
   return review;
 }
