@@ -7,7 +7,7 @@ import { FINISHED, markdownTable, readRows, share, Workbench } from "./harness.t
 import type { Flags } from "./main.ts";
 
 type Problem = Record<"task_id" | "prompt" | "entry_point" | "test", string>;
-type Solution = { task_id: string; sample: number; code: string; passed: boolean };
+type Solution = { task_id: string; sample: number; code: string; passed: boolean; status: string };
 type Tests = { task_id: string; test_set: string; tests: string[] };
 type TestModule = { task_id: string; sample: number; shape: string; source: string };
 type RawReply = { task_id: string; reply: string; extracted: string; passed: boolean };
@@ -76,11 +76,16 @@ class Replay {
         samples.map(({ code }) => code),
         suite,
       );
-      return { first: samples[0]?.passed, passed, solved: await this.solves(id, kept) };
+      return { passed, solved: await this.solves(id, kept) };
     });
+    const usable = this.solutions.filter(({ code, status }) => code.trim() && status !== "syntax");
+    const firsts = items.map(({ id }) => usable.find(({ task_id }) => task_id === id));
     const [passed, solved] = [rows.filter((row) => row.passed), rows.filter((row) => row.solved)];
     return [
-      ["Solved by the first sample", share(rows.filter((row) => row.first).length, rows.length)],
+      [
+        "Solved by the first sample that compiles",
+        share(firsts.filter((first) => first?.passed).length, rows.length),
+      ],
       ["Solved by the candidate kept, of five", share(solved.length, rows.length)],
       ["Wrong, of those with PASS", share(passed.filter((row) => !row.solved).length, passed.length)],
       ["No PASS, of those solved", share(solved.filter((row) => !row.passed).length, solved.length)],

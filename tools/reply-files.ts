@@ -9,7 +9,7 @@ import { writeFile } from "./write-file.ts";
 export const FILE_FORMAT = "its path on a line, then its whole content in a fenced block";
 const STARTS_AS_CODE = /^\s*((#|\/\/).*\s+)*(def|class|import|from|function|const|package|use|fn) \S/;
 
-const LAST_STUB = /^def (\w+)(?:(?!^def )[^])*?:\n\s+("""|''')(?:(?!\2)[^])*\2\s*$(?![^])/m;
+const LAST_STUB = /^def (\w+)(?:(?!^def )[^])*?:\n(?: +import .*\n)*\s+("""|''')(?:(?!\2)[^])*\2\s*$(?![^])/m;
 
 /** A file that ends in a Python function with only a docstring is finished by that function, or by its body. */
 function finishStub(current: string, code: string): string | undefined {
