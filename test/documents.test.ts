@@ -127,12 +127,20 @@ describe("analyze", () => {
       [],
     ],
     ["JSON", "sales.json", '{"rows":[{"sales":1.5},{"sales":6}]}', []],
+    [
+      "grouped, bracketed and full-width numbers",
+      "sales.csv",
+      'city,sales\na,"1,001.5"\nb,(1000)\nc,６\n',
+      [],
+    ],
     ["GBK, when told", "sales.csv", GBK, ["--encoding", "gbk"]],
   ])("reads %s", async (_, name, content, flags) => {
     expect((await analyze({}, name, content, ...flags)).w.files()["report.md"]).toBe("Total: 7.5\n");
   });
 
   test.each([
+    ["city,sales\na,1.5\nb,2\nc,3\nd,about 4\n", /column sales holds numbers, and also "about 4"/],
+    ["price;sales\n1,5;1.250\n2,5;7\n", /"1.250" in column sales/],
     [GBK, /not UTF-8.*--encoding gbk/],
     ['city,sales\na,"1,234"\nb,5\n', /"1,234" in column sales/],
   ])("names the cause when it cannot be sure %#", async (content, cause) => {

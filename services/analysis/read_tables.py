@@ -9,10 +9,11 @@ from pathlib import Path
 
 import clevercsv
 import pandas as pd
+from python_calamine import CalamineError
 
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|合计|总计|小计", re.I)
 # A number with its unit or grouping, which pandas leaves as text.
-DRESSED_NUMBER = r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'’ \u00a0\u202f]*[%$€£¥元]?[)-]?"
+DRESSED_NUMBER = r"(?!\d\d?\.\d\d?\.)[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'’ \u00a0\u202f]*[%$€£¥元]?[)-]?"
 
 
 class Unreadable(Exception):
@@ -39,7 +40,7 @@ def csv_call(path, encoding):
     cells = [cell.strip() for row in rows[top + 1 :] for cell in row]
     has = lambda pattern: any(re.fullmatch(pattern, cell) for cell in cells)
     # 1,234 alone could be either kind of comma, so it decides nothing.
-    has_decimal_commas = has(r"-?\d+,(\d\d?|\d{4,})") and not has(r"-?\d+\.\d+")
+    has_decimal_commas = has(r"-?\d+,(\d\d?|\d{4,})") and not has(r"-?\d+\.(\d\d?|\d{4,})")
     options = f"sep={separator!r}, skiprows={top}, encoding={encoding!r}, decimal={',' if has_decimal_commas else '.'!r}"
     return f"pd.read_csv({path!r}, {options}, index_col=False, skipinitialspace=True, low_memory=False, {GAPS})"
 
@@ -72,12 +73,33 @@ def calls_for(path, encoding):
     return {name: csv_call(path, encoding)}
 
 
-TIDY = '''
+TIDY = r'''
+def as_numbers(texts):
+    """The texts as numbers, if they all are, and can be read in only one way. Codes such as 007 are not."""
+    signed = texts.str.replace("−", "-").str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
+    if signed.str.fullmatch(r"-?(?:0|[1-9]\d{0,14})").all():
+        return pd.to_numeric(signed)
+    for group, point in [("[,' ]", r"\."), ("[.' ]", ",")]:
+        # 1.234 and 1,234 prove nothing: some number must show which sign is the decimal one.
+        proof = rf"{point}(?:\d\d?|\d{{4,}})$|(?:{group}\d{{3}}|\d{{4}}|\b0){point}"
+        number = rf"-?(?:0|[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,4}}|[1-9]\d{{0,14}})(?:{point}\d+)?"
+        if signed.str.fullmatch(number).all() and signed.str.contains(proof).any():
+            return pd.to_numeric(signed.str.replace(group, "", regex=True).str.replace(",", "."))
+    return None
+
+
 def tidy(table):
-    """Drops blank rows and columns, and the spaces around names and text."""
+    """Drops blank rows and columns, spells each text one way, and converts numbers that were saved as text."""
     for name in table.select_dtypes(["object", "string"]):
-        if pd.api.types.infer_dtype(table[name]) == "string":
-            table[name] = table[name].str.strip().replace("", None)
+        cells = table[name].dropna()
+        # Lists and objects from JSON stay as they are.
+        if pd.api.types.infer_dtype(cells) != "string" and not set(map(type, cells)) <= {str, int, float}:
+            continue
+        cells = pd.Series(cells.unique(), dtype=object)
+        texts = cells.astype(str).str.normalize("NFKC").str.strip()
+        texts = texts[texts != ""]
+        numbers = as_numbers(texts) if texts.head(50).str.fullmatch(r"[-−()\d.,' ]+").all() else None
+        table[name] = table[name].map(dict(zip(cells[texts.index], texts if numbers is None else numbers)))
     blank = [name for name in table if str(name).startswith("Unnamed: ") and table[name].isna().all()]
     return table.drop(columns=blank).dropna(how="all").rename(columns=lambda name: str(name).strip())
 '''
@@ -90,9 +112,13 @@ def refuse_mixed(path, table):
         cells = table[name].dropna().head(10_000).astype(str)
         if (cells == name).sum() and sum(table[other].astype(str).eq(other).any() for other in table) > 1:
             raise Unreadable(f"{path} repeats its header further down", "Keep one header row.")
-        unclear = cells[cells.str.fullmatch(r"-?\d{1,3},\d{3}")]
-        if len(unclear) and cells.str.fullmatch(r"-?\d+|-?\d{1,3},\d{3}").all():
-            cause = f'In {path}, "{unclear.iloc[0]}" in column {name} could have a decimal comma or a thousands comma'
+        is_text = pd.to_numeric(cells, errors="coerce").isna() & ~cells.str.fullmatch(DRESSED_NUMBER)
+        if 0 < is_text.mean() <= 0.25 and cells.str.fullmatch(r"-?\d+\.\d+").any():
+            cause = f'In {path}, column {name} holds numbers, and also "{cells[is_text].iloc[0][:40]}"'
+            raise Unreadable(cause, "Make that cell a number or empty, or remove its row.")
+        unclear = cells[cells.str.fullmatch(r"-?\d{1,3}[.,]\d{3}")]
+        if len(unclear) and cells.str.fullmatch(r"-?\d+|-?\d{1,3}[.,]\d{3}").all():
+            cause = f'In {path}, "{unclear.iloc[0]}" in column {name} could have a decimal sign or a thousands separator'
             raise Unreadable(cause, "Save the numbers without thousands separators, and with decimal points.")
 
 
@@ -107,6 +133,9 @@ def describe(name, table):
             common = [value[:40] for value in column.value_counts().index[:5]]
             is_number = len(column) and column.head(1000).str.fullmatch(DRESSED_NUMBER).mean() > 0.8
             facts = f"{column.nunique()} distinct, such as {common}" + ("; numbers stored as text: convert them" if is_number else "")
+            spellings = pd.Series(column.unique()[:10_000])
+            alike = spellings[spellings.str.casefold().str.rstrip(".").duplicated(keep=False)].tolist()[:4]
+            facts += f"; {alike} may be one value: merge them, and say so" if alike else ""
         lines.append(f"- {title!r} ({table[title].dtype}, {len(table) - len(column)} missing): {facts}")
     rows = table.iloc[:3, :80].map(lambda cell: str(cell)[:40])
     return "\n".join([*lines, "First rows:", rows.to_csv(index=False).strip()])
@@ -130,7 +159,7 @@ def profile(encoding, paths):
         except UnicodeError:
             remedy = "Save it as CSV UTF-8, or name its encoding: --encoding gbk, utf-16 or cp1252."
             raise Unreadable(f"{path} is not {encoding.replace('-sig', '').upper()} text", remedy)
-        except (ValueError, LookupError, csv.Error) as error:
+        except (ValueError, LookupError, csv.Error, clevercsv.Error, CalamineError) as error:
             raise Unreadable(f"{path} cannot be read: {error}", "Correct that, or save it as CSV UTF-8.")
     entries = "".join(f"    {name!r}: {call},\n" for name, call in loader.items())
     return {"loader": f"\n{TIDY}\n\ntables = {{\n{entries}}}\n", "profile": "\n\n".join(descriptions)}
