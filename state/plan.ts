@@ -44,6 +44,10 @@ export function readyTasks(tasks: Task[], done: string[]): Task[] {
     .sort((a, b) => urgency(a) - urgency(b));
 }
 
+function hasTwins(tasks: Task[]): boolean {
+  return new Set(tasks.map((task) => task.id)).size < tasks.length;
+}
+
 function canBeOrdered(tasks: Task[], done: string[] = []): boolean {
   const ready = readyTasks(tasks, done).map((task) => task.id);
   return ready.length ? canBeOrdered(tasks, [...done, ...ready]) : done.length === tasks.length;
@@ -54,7 +58,13 @@ export const Plan = z.object({
     .array(Task)
     .min(1)
     .max(MAX_TASKS)
-    .refine((tasks) => new Set(tasks.map((task) => task.id)).size === tasks.length, "task ids must differ")
+    // Ids matter only to depends_on, so without any there is no need to ask again for better ones.
+    .overwrite((tasks) =>
+      hasTwins(tasks) && tasks.every((task) => !task.depends_on.length)
+        ? tasks.map((task, index) => ({ ...task, id: String(index + 1) }))
+        : tasks,
+    )
+    .refine((tasks) => !hasTwins(tasks), "task ids must differ")
     .refine(canBeOrdered, "depends_on has a cycle or names an unknown task"),
   criteria: listOf(line),
   interface: listOf(line),
