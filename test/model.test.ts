@@ -124,6 +124,12 @@ test("reasoning that a service counts only in its total is paid for", async () =
   expect((await w.run({ maxCalls: 1 })).usage.outputTokens).toBe(290);
 });
 
+test("a reply of exactly max_tokens is cut off, whatever the service says", async () => {
+  const cut = { text: file("cut.js", GOOD), usage: { prompt_tokens: 1, completion_tokens: 99 } };
+  const w = await world({ ...HAPPY, coder: [cut, HAPPY.coder()] }, {}, { TERCET_MAX_TOKENS: "99" });
+  expect((await w.run()).files).toEqual(["add.js", "add.test.js"]);
+});
+
 test("a retired model is named, with its successor", async () => {
   const w = await world(HAPPY, {}, { DEEPSEEK_MODEL: "deepseek-chat" });
   expect((await w.run()).message).toMatch(/retired the model deepseek-chat.*deepseek-flash/);

@@ -30,7 +30,10 @@ export function unnamedFile(text: string, path: string, current: string): string
   const fits = (code: string): boolean => {
     const names = definedNames(code);
     if (isTestPath(path)) return declaredTests(code).length > 0;
-    return names.some((name) => !/^test/i.test(name)) && wanted.every((name) => names.includes(name));
+    const isModule = /^(module\.)?exports\b/m.test(code) && !current;
+    return (
+      (isModule || names.some((name) => !/^test/i.test(name))) && wanted.every((name) => names.includes(name))
+    );
   };
   const codes = [...blocks.map((block) => block.content), ...bare];
   return codes.find(fits) ?? codes.map((code) => finishStub(current, code)).find(Boolean);

@@ -171,7 +171,12 @@ export class Checker {
     const runner = runnerNamed(check.runner);
     const out = mkdtempSync(join(copy.folder, "out-"));
     if (runner?.helper) copyFileSync(runner.helper, join(out, basename(runner.helper.pathname)));
-    const line = runner?.line(check.command, files, this.viewOf(copy, files ?? (await this.run.snapshots.files(tree)))) ?? check.command;
+    const line =
+      runner?.line(
+        check.command,
+        files,
+        this.viewOf(copy, files ?? (await this.run.snapshots.files(tree))),
+      ) ?? check.command;
 
     const startedAt = Date.now();
     const outcome = await this.run.execute({ copy, line, timeoutMs, out });

@@ -5,7 +5,7 @@ import type { ModelSettings } from "../../state/settings.ts";
 import { chatCompletions } from "./chat-completions.ts";
 import { CallFailure, explainFailure, isRetired, unknownModel } from "./failures.ts";
 import { responses } from "./responses.ts";
-import { isOpenAiReasoner, type ModelRequest, type Transport, type WireReply } from "./wire.ts";
+import { isOpenAiReasoner, maxTokensFor, type ModelRequest, type Transport, type WireReply } from "./wire.ts";
 
 const MAX_RETRY_AFTER_MS = 300_000;
 const INTERRUPTIONS = ["insufficient_system_resource", "aborted", "error"];
@@ -28,7 +28,11 @@ function transportFor({ api, baseUrl }: ModelSettings, model: string): Transport
   return api === "responses" || (!api && needsResponses) ? responses : chatCompletions;
 }
 
-function toCompletion(request: ModelRequest, { finish, tokens, text, ...rest }: WireReply): Completion {
+function toCompletion(
+  request: ModelRequest,
+  { finish, tokens, text, ...rest }: WireReply,
+  maxTokens: number,
+): Completion {
   if (!finish || INTERRUPTIONS.includes(finish)) {
     throw new CallFailure(
       "unavailable",
@@ -43,13 +47,15 @@ function toCompletion(request: ModelRequest, { finish, tokens, text, ...rest }: 
       "Reword the requirement.",
     );
   }
+  // Some local servers say "stop" at the limit too.
+  const isCutOff = finish === "length" || finish === "max_tokens" || tokens?.outputTokens === maxTokens;
   // Only a leading block is thinking; anywhere else the tag may be the user's own code.
   const answer = text.replace(/^\s*<think>[\s\S]*?(<\/think>\s*|$)/, "");
   return {
     reply: {
       ...rest,
       text: answer,
-      finish: finish === "length" || finish === "max_tokens" ? "length" : "stop",
+      finish: isCutOff ? "length" : "stop",
     },
     // A service that reports no usage must not look free to a budget.
     tokens: tokens ?? {
@@ -89,7 +95,7 @@ async function attempt(
     const reply = await transportFor(settings, model)(settings, request, watchdog.signal, () =>
       silence.refresh(),
     );
-    return toCompletion(request, reply);
+    return toCompletion(request, reply, maxTokensFor(settings));
   } catch (error) {
     watchdog.signal.throwIfAborted();
     clearTimeout(silence);

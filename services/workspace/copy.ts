@@ -62,7 +62,9 @@ export class Copy {
 
   /** The files of the tree that were changed or deleted since the last reset or snapshot. */
   async modified(): Promise<string[]> {
-    const entries = splitNul(await this.git(["ls-files", "-z", "-t", "--modified", "--others", "--directory"]));
+    const entries = splitNul(
+      await this.git(["ls-files", "-z", "-t", "--modified", "--others", "--directory"]),
+    );
     // A command that left no trace spares the next reset a pass over the whole tree.
     if (!entries.length) this.touched = false;
     return entries.filter((entry) => entry.startsWith("C ")).map((entry) => entry.slice(2));
