@@ -144,6 +144,21 @@ test("the project's linter must not regress", async () => {
   expect(await w.run()).toMatchObject({ status: "pass", iterations: 2 });
 });
 
+test.each([
+  {
+    "package.json": '{"dependencies":{"absent":"1"}}',
+    "a.test.js": 'require("node:test");\nrequire("absent");\n',
+  },
+  { "requirements.txt": "absent==1\n", "test_a.py": "import absent\n" },
+])("a dependency that is not installed is named before any model call %#", async (files) => {
+  const w = await world(HAPPY, files);
+  expect(await w.run()).toMatchObject({
+    status: "error",
+    message: expect.stringContaining("absent is not installed"),
+    usage: { calls: 0 },
+  });
+});
+
 test("a missing toolchain is named before any model call", async () => {
   const w = await world(HAPPY, { ...BUGGY, ...npmProject("jest") });
   expect(await w.run()).toMatchObject({

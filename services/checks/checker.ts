@@ -8,6 +8,7 @@ import type { Outcome } from "../sandbox/sandbox.ts";
 import { type Copy, removeFolder } from "../workspace/copy.ts";
 import { excerpt } from "./excerpt.ts";
 import type { ProjectView, Runner } from "./runner.ts";
+import { manifestOf } from "./runners/package-scripts.ts";
 import { RUNNERS, runnerNamed } from "./runners/index.ts";
 
 const DEFAULT_TIMEOUT_S = 120;
@@ -143,7 +144,28 @@ export class Checker {
         `Install what they need${missing ? `, with ${missing.install}` : ""}, and try again.`,
       );
     }
+    const absent =
+      job.results.every(({ status }) => status === "error") && (await this.absentPackage(tree, job));
+    if (absent && check.origin === "tests") {
+      const cause = `The project's tests cannot start: its dependency ${absent} is not installed`;
+      throw new TercetError("toolchain", cause, "Install its dependencies, with npm or pip, and try again.");
+    }
     return job;
+  }
+
+  /** A package that the manifest declares and the tests cannot load. Any other missing module may be the work to do. */
+  private async absentPackage(tree: string, { results }: JobResult): Promise<string | undefined> {
+    const copy = await this.run.copy("checks", tree);
+    const { dependencies, devDependencies } = manifestOf(this.viewOf(copy, []));
+    const listed = /^dependencies *= *\[[^]*?\]\s*$/m.exec(copy.text("pyproject.toml"))?.[0] ?? "";
+    const declared = [
+      ...Object.keys({ ...dependencies, ...devDependencies }),
+      ...(`${copy.text("requirements.txt")}\n${listed}`.match(/(?<=^|["'])\w+/gm) ?? []),
+    ];
+    const names = results.map(
+      ({ message = "" }) => /(?:Cannot find \w+|No module named) '(.+?)'/.exec(message)?.[1],
+    );
+    return names.find((name) => name && declared.includes(name));
   }
 
   /** How long a check may take, given how long the baseline took. */
