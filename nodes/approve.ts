@@ -1,7 +1,7 @@
 import { interrupt } from "@langchain/langgraph";
 import { defineNode, type Node } from "./define-node.ts";
 
-export const QUESTION = "Go ahead with this plan? Answer yes, no, or with a correction.";
+const QUESTION = "Go ahead with this plan? Answer yes, no, or with a correction.";
 
 /** A node of its own, since LangGraph runs an interrupted node again from its start. */
 export const approve: Node<"approval"> = defineNode({

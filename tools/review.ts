@@ -20,7 +20,7 @@ const LAST_LINE =
   /^[\s*#>_`]*(?:(?:final )?(?:verdict|result|结论|结果)[\s*]*[:：][\s*]*)?(PASS|FAIL)[\s*_`.。]*$/i;
 
 /** JSON, or prose whose last line is the verdict and nothing else. "Does not PASS" is neither. */
-export function parseReview(text: string): Review {
+function parseReview(text: string): Review {
   const lines = text.trim().split("\n");
   const word = LAST_LINE.exec(lines.at(-1) ?? "")?.[1]?.toUpperCase();
   if (!word || (/"verdict"|^\W*\{/.test(text) && objectsIn(text).length)) {
