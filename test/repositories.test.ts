@@ -2,6 +2,7 @@ import { appendFileSync, chmodSync, statSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { Snapshots } from "../services/workspace/snapshots.ts";
 import {
   ADD_TEST,
   BAD,
@@ -288,4 +289,14 @@ test.each([
     status: "error",
     message: expect.stringMatching(expected),
   });
+});
+
+test("a large project, which is stored in parts, gives the tree that git itself gives", async () => {
+  const names = Array.from({ length: 2500 }, (_, index) => [
+    `${["a", "a.b", "a/c"][index % 3]}/${index}.txt`,
+    String(index % 7),
+  ]);
+  const dir = writeFiles(scratch(), Object.fromEntries(names));
+  commitAll(dir);
+  expect(await new Snapshots(scratch(), dir).capture(dir)).toBe(git(dir, "rev-parse", "HEAD^{tree}").trim());
 });

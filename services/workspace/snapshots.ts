@@ -1,10 +1,13 @@
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { git, joinNul, splitNul } from "./git.ts";
 import { BY_PRODUCTS, listDocument, listProject } from "./listing.ts";
 
 export const EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+/** The most that one `git read-tree` takes. */
+const MAX_TREES_READ = 8;
 
 export interface Version {
   mode: string;
@@ -86,7 +89,17 @@ export class Snapshots {
     // Calling every file big makes git write one pack, several times faster than a file per object.
     const asOnePack = files.length > 200 ? ["-c", "core.bigFileThreshold=1"] : [];
     const args = [...asOnePack, "update-index", "--add", "--remove", "-z", "--stdin"];
-    return this.build((index) => git(this.gitDir, args, { index, workTree: folder, input: joinNul(files) }));
+    const store = (part: string[]): Promise<string> =>
+      this.build((index) => git(this.gitDir, args, { index, workTree: folder, input: joinNul(part) }));
+    const cores = Math.min(availableParallelism(), MAX_TREES_READ, Math.ceil(files.length / 1000));
+    if (cores === 1) return store(files);
+
+    // Git hashes on one core, so a large project is stored in parts, which `read-tree` lays over each other.
+    const size = Math.ceil(files.length / cores);
+    const trees = await Promise.all(
+      Array.from({ length: cores }, (_, part) => store(files.slice(part * size, (part + 1) * size))),
+    );
+    return this.build((index) => git(this.gitDir, ["read-tree", ...trees], { index }));
   }
 
   async files(tree: string): Promise<string[]> {
