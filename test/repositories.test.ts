@@ -191,12 +191,12 @@ describe("works in", () => {
   test("a package of a monorepo, with the workspace's node_modules", async () => {
     const w = await world(FIXING, {
       ".gitignore": "node_modules\n",
-      "shared/index.js": "",
+      "common/index.js": "",
       "node_modules/x": "",
       "pkg/add.js": BAD,
-      "pkg/add.test.js": viaShared("shared"),
+      "pkg/add.test.js": viaShared("common"),
     });
-    symlinkSync("../shared", join(w.dir, "node_modules/shared"));
+    symlinkSync("../common", join(w.dir, "node_modules/common"));
     commitAll(w.dir);
     expect(await w.run({ dir: join(w.dir, "pkg") })).toMatchObject({ status: "pass", files: ["add.js"] });
   });
