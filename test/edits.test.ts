@@ -143,3 +143,9 @@ test("an unnamed block may finish a function that has only a docstring, and neve
   expect(take("def two():\n    return 2\n", stub)).toBe(`${helper}def two():\n    return 2\n`);
   expect(take("    return 3\n", `${stub}    return 2\n`)).toBeUndefined();
 });
+
+test("bare code may start with comments, and a reply of comments alone is not code", () => {
+  const comments = "# a note  \n\n".repeat(60);
+  expect(unnamedFile(`${comments}def a():\n    pass`, "a.py", "")).toBe(`${comments}def a():\n    pass\n`);
+  expect(unnamedFile(`${comments}Done.`, "a.py", "")).toBeUndefined();
+});

@@ -7,7 +7,7 @@ import { type Desk, locate } from "./tool.ts";
 import { writeFile } from "./write-file.ts";
 
 export const FILE_FORMAT = "its path on a line, then its whole content in a fenced block";
-const STARTS_AS_CODE = /^\s*((#|\/\/).*\s+)*(def|class|import|from|function|const|package|use|fn) \S/;
+const STARTS_AS_CODE = /^\s*((#|\/\/)[^\n]*\n\s*)*(def|class|import|from|function|const|package|use|fn) \S/;
 
 const LAST_STUB = /^def (\w+)(?:(?!^def )[^])*?:\n(?: +import .*\n)*\s+("""|''')(?:(?!\2)[^])*\2\s*$(?![^])/m;
 
