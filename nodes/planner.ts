@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Run } from "../services/run.ts";
 import { Constraints } from "../state/constraints.ts";
 import { eventsOf } from "../state/events.ts";
-import { mainFile, Plan } from "../state/plan.ts";
+import { cluesOf, mainFile, Plan } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
 import { askJson } from "../tools/loop.ts";
 import { defineNode, type Node } from "./define-node.ts";
@@ -73,7 +73,7 @@ export function plannerWith(system: string): Node<"planner"> {
         plan.kind !== "static" &&
         !plan.task_list.some((task) => task.files.length)
       ) {
-        first.files = [mainFile(plan, requirement)];
+        first.files = [mainFile(cluesOf(plan, requirement))];
       }
       await run.record({ type: "plan", plan });
       return { plan, next: "code", feedback: "" };

@@ -7,7 +7,7 @@ import type { Run } from "../services/run.ts";
 import { showFiles } from "../services/workspace/outline.ts";
 import { isTestPath } from "../services/workspace/paths.ts";
 import type { Check } from "../state/evidence.ts";
-import { mainFile, numberedCriteria } from "../state/plan.ts";
+import { cluesOf, mainFile, numberedCriteria } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
 import { recordDraft } from "../tools/change.ts";
 import { converse } from "../tools/loop.ts";
@@ -56,8 +56,8 @@ export const tester: Node<"tester"> = defineNode({
   async run({ requirement, plan, start, outline, checks, suite, next, feedback }, context) {
     const { run } = context;
     const planned = [...new Set(plan.task_list.flatMap((task) => task.files))];
-    const clues = [...planned, ...plan.interface, requirement].join("\n");
-    const source = mainFile(plan, requirement);
+    const clues = cluesOf(plan, requirement);
+    const source = mainFile(clues);
     const { runners, suggestion } = await chooseRunners(run, start, checks, source);
     const files = await run.snapshots.files(start);
     const copy = await run.copy("checks", suite.tree);

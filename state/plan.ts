@@ -91,9 +91,13 @@ const USUAL_FILES: [language: RegExp, file: string][] = [
   [/\bhtml\b/i, "index.html"],
 ];
 
-/** The first source file that the plan or the requirement names, or else a usual one for their language. */
-export function mainFile(plan: Plan, requirement: string): string {
-  const clues = [...plan.task_list.flatMap((task) => task.files), ...plan.interface, requirement].join("\n");
+/** The text in which a plan and its requirement name files and languages. */
+export function cluesOf(plan: Plan, requirement: string): string {
+  return [...plan.task_list.flatMap((task) => task.files), ...plan.interface, requirement].join("\n");
+}
+
+/** The first source file that the clues name, or else a usual one for their language. */
+export function mainFile(clues: string): string {
   const named = /[\w/-]+\.(py|m?js|go|rs|java)\b(?<![Nn]ode\.js)/.exec(clues)?.[0];
   return named ?? USUAL_FILES.find(([language]) => language.test(clues))?.[1] ?? "app.py";
 }

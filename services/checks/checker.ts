@@ -132,11 +132,12 @@ export class Checker {
   /** The first run of the project's own checks. It fails early if they lack what they need. */
   async baseline(tree: string, check: Check): Promise<JobResult> {
     const job = await this.job(tree, { check }, BASELINE_TIMEOUT_S * 1000);
+    if (check.origin !== "tests") return job;
     const missing = runnerNamed(check.runner)?.missing;
     const error = job.results.find(
       ({ status, message = "" }) => status === "error" && (missing?.pattern ?? /: not found$/m).test(message),
     );
-    if (error && check.origin === "tests") {
+    if (error) {
       const cause = `The project's tests (${check.command}) cannot start: ${excerpt(error.message ?? "", 300)}`;
       throw new TercetError(
         "toolchain",
@@ -144,9 +145,9 @@ export class Checker {
         `Install what they need${missing ? `, with ${missing.install}` : ""}, and try again.`,
       );
     }
-    const absent =
-      job.results.every(({ status }) => status === "error") && (await this.absentPackage(tree, job));
-    if (absent && check.origin === "tests") {
+    const nothingLoaded = job.results.length > 0 && job.results.every(({ status }) => status === "error");
+    const absent = nothingLoaded && (await this.absentPackage(tree, job));
+    if (absent) {
       const cause = `The project's tests cannot start: its dependency ${absent} is not installed`;
       throw new TercetError("toolchain", cause, "Install its dependencies, with npm or pip, and try again.");
     }
