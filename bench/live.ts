@@ -12,7 +12,8 @@ import { type Files, FINISHED, markdownTable, readRows, share, Workbench } from 
 import type { Flags } from "./main.ts";
 
 const SEED = "tercet-1";
-const PER_GROUP = 10;
+const TUNING_TASKS = 12;
+const MEASURED_TASKS = 40;
 // Short problems and two iterations keep a run within hours on a CPU.
 const MAX_PROMPT_CHARS = 330;
 const ITERATIONS = 2;
@@ -70,7 +71,7 @@ function taskOf(problem: Problem, kind: "write" | "fix"): Task {
   };
 }
 
-/** Four groups, each with problems of its own, in an order that the seed fixes. Tuning uses the ones after those. */
+/** Four groups take turns, in an order that the seed fixes. No problem is both tuned on and measured. */
 function chooseTasks(problems: Problem[], split: string | undefined): Task[] {
   const rank = (number: number): string => createHash("sha256").update(`${SEED}/${number}`).digest("hex");
   const short = problems.filter(
@@ -79,7 +80,7 @@ function chooseTasks(problems: Problem[], split: string | undefined): Task[] {
   const numbers = short
     .map(({ task_id }) => Number(task_id.split("/")[1]))
     .sort((a, b) => rank(a).localeCompare(rank(b)));
-  return (split === "tune" ? numbers.slice(4 * PER_GROUP) : numbers.slice(0, 4 * PER_GROUP)).map(
+  return (split === "tune" ? numbers.slice(0, TUNING_TASKS) : numbers.slice(TUNING_TASKS)).map(
     (number, index) => {
       const name = `${index % 2 ? "JavaScript" : "Python"}/${number}`;
       return taskOf(
@@ -182,7 +183,7 @@ export default async function live(flags: Flags): Promise<void> {
   const bench = await Workbench.open(flags, "live");
   const tasks = chooseTasks(readRows<Problem>(flags, "tasks_humanevalpack"), flags.split).slice(
     0,
-    Number(flags.limit ?? 4 * PER_GROUP),
+    Number(flags.limit ?? MEASURED_TASKS),
   );
   const rows = await bench.rows("live", tasks, async (task): Promise<Record<string, Outcome>> => {
     const team = await attempt(bench, code, task);
