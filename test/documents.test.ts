@@ -140,6 +140,7 @@ describe("analyze", () => {
 
   test.each([
     ["city,sales\na,1.5\nb,2\nc,3\nd,about 4\n", /column sales holds numbers, and also "about 4"/],
+    ["city,sales\na,1.5\nb,2\nc,3\nd,10²\n", /column sales holds numbers, and also "10²"/],
     ["price;sales\n1,5;1.250\n2,5;7\n", /"1.250" in column sales/],
     [GBK, /not UTF-8.*--encoding gbk/],
     ['city,sales\na,"1,234"\nb,5\n', /"1,234" in column sales/],

@@ -74,6 +74,16 @@ def calls_for(path, encoding):
 
 
 TIDY = r'''
+import unicodedata
+
+# NFKC on a whole text would also turn 10² into 102.
+WIDE_OR_SPACE = "[\u00a0\u2000-\u200a\u202f\u3000\uff00-\uffef]+"
+
+
+def narrow(match):
+    return unicodedata.normalize("NFKC", match[0])
+
+
 def as_numbers(texts):
     """The texts as numbers, if they all are, and can be read in only one way. Codes such as 007 are not."""
     signed = texts.str.replace("−", "-").str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
@@ -96,7 +106,7 @@ def tidy(table):
         if pd.api.types.infer_dtype(cells) != "string" and not set(map(type, cells)) <= {str, int, float}:
             continue
         cells = pd.Series(cells.unique(), dtype=object)
-        texts = cells.astype(str).str.normalize("NFKC").str.strip()
+        texts = cells.astype(str).str.normalize("NFC").str.replace(WIDE_OR_SPACE, narrow, regex=True).str.strip()
         texts = texts[texts != ""]
         numbers = as_numbers(texts) if texts.head(50).str.fullmatch(r"[-−()\d.,' ]+").all() else None
         table[name] = table[name].map(dict(zip(cells[texts.index], texts if numbers is None else numbers)))
