@@ -14,9 +14,8 @@ import type { Flags } from "./main.ts";
 const SEED = "tercet-1";
 const TUNING_TASKS = 12;
 const MEASURED_TASKS = 40;
-// Short problems and two iterations keep a run within hours on a CPU.
+// Short problems keep a run within hours on a CPU.
 const MAX_PROMPT_CHARS = 330;
-const ITERATIONS = 2;
 
 type Problem = Record<
   | "language"
@@ -39,7 +38,10 @@ interface Task {
 }
 
 interface Outcome {
+  runId: string | null;
   solved: boolean;
+  /** Whether the first iteration had solved it already. */
+  solvedAtOnce: boolean;
   /** Whether the arm told its user that the work was done. */
   claimed: boolean;
   status: string;
@@ -59,7 +61,7 @@ function taskOf(problem: Problem, kind: "write" | "fix"): Task {
       problem,
       file,
       start: {},
-      requirement: `${problem.instruction}\nPut it in ${file}.${exported && ` End the file with: ${exported}`}`,
+      requirement: `${problem.instruction}\nPut it in ${file}.${exported && ` Below the function, add: ${exported}`}`,
     };
   const requirement = `${name} in ${file} has a bug. Fix it, so that it does what its comment says.`;
   return {
@@ -96,8 +98,8 @@ const coderAlone = new StateGraph({ state: State, input: Input })
   .addNode(...snapshotFor("alone"))
   .addNode("brief", ({ coders }) => ({
     plan: Plan.parse({ task_list: [{ id: 1, task: "Meet the requirement." }] }),
-    // The temperature of a fresh attempt, so that samples differ.
-    stall: { failures: "", count: coders > 1 ? 1 : 0 },
+    // As one of several candidates, so that samples differ.
+    ...(coders > 1 && { lane: "1" }),
   }))
   .addNode(...coder)
   .addNode(
@@ -105,7 +107,7 @@ const coderAlone = new StateGraph({ state: State, input: Input })
       name: "keep",
       reads: ["drafts"],
       async run({ drafts }, { run }) {
-        await run.record({ type: "kept", tree: drafts.coder?.tree ?? "" });
+        await run.record({ type: "kept", tree: Object.values(drafts)[0]?.tree ?? "" });
         return {};
       },
     }),
@@ -149,7 +151,6 @@ async function attempt(
     dir: bench.project(task.start),
     checkTimeout: 30,
     timeout: 1700,
-    maxIterations: ITERATIONS,
     candidates,
   };
   const { runId, status, usage } = await runGraph(graph, request, { host: bench.host });
@@ -157,7 +158,19 @@ async function attempt(
   const source = await bench.keptFile(runId, task.file);
   const claimed = source !== undefined && status === (graph === code ? "pass" : "unverified");
   const solved = await passes(bench, task, source, task.problem.test);
-  return { solved, claimed, status, input: usage.inputTokens, output: usage.outputTokens, seconds, source };
+  const first = graph === coderAlone ? source : await bench.keptFile(runId, task.file, "first");
+  const solvedAtOnce = first === source ? solved : await passes(bench, task, first, task.problem.test);
+  return {
+    runId,
+    solved,
+    solvedAtOnce,
+    claimed,
+    status,
+    input: usage.inputTokens,
+    output: usage.outputTokens,
+    seconds,
+    source,
+  };
 }
 
 /** Samples the lone coder until one passes the task's public examples, or `tokens` are spent. Then the first stands. */
@@ -186,7 +199,7 @@ export default async function live(flags: Flags): Promise<void> {
     Number(flags.limit ?? MEASURED_TASKS),
   );
   const rows = await bench.rows("live", tasks, async (task): Promise<Record<string, Outcome>> => {
-    const team = await attempt(bench, code, task);
+    const team = await attempt(bench, code, task, Number(flags.candidates ?? 1));
     if (flags.only === "code") return { "graphs/code.ts": team };
     const alone = await attempt(bench, coderAlone, task);
     const resampled = await resample(bench, task, alone, team.input + team.output);
@@ -211,6 +224,7 @@ export default async function live(flags: Flags): Promise<void> {
     return [
       arm,
       share(solved.length, all.length),
+      all.filter((one) => one.solvedAtOnce).length,
       falsePass,
       falseFail,
       mean("input"),
@@ -220,7 +234,7 @@ export default async function live(flags: Flags): Promise<void> {
   });
   console.log(
     markdownTable([
-      ["Arm", "Solved", "False PASS", "False FAIL", "Tokens in", "Tokens out", "Seconds"],
+      ["Arm", "Solved", "At once", "False PASS", "False FAIL", "Tokens in", "Tokens out", "Seconds"],
       ...lines,
     ]),
   );
