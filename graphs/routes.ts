@@ -1,18 +1,10 @@
 import { Send } from "@langchain/langgraph";
 import type { State } from "../state/graph-state.ts";
 import { MAX_ITERATIONS, MAX_TASKS } from "../state/options.ts";
-import { goalsAmong, type Plan, readyTasks } from "../state/plan.ts";
-
-const LARGE_PLAN = 4;
+import { goalsAmong, isLarge, readyTasks } from "../state/plan.ts";
 
 /** Enough steps for the highest cap, so that a run always ends on Tercet's own stop and not on LangGraph's. */
 export const RECURSION_LIMIT = MAX_ITERATIONS * 25 + MAX_TASKS * 8;
-
-/** Large work has several tasks that own different files. Anything less is quicker for one coder. */
-function isLarge({ task_list: tasks }: Plan): boolean {
-  const owned = new Set(tasks.flatMap((task) => task.files));
-  return tasks.length >= LARGE_PLAN && owned.size >= LARGE_PLAN && tasks.every((task) => task.files.length);
-}
 
 function toCoders(state: State): (string | Send)[] {
   if (state.coders === 1) return ["coder"];
@@ -39,12 +31,15 @@ export function afterApproval({ next }: State): "planner" | "install" | "deliver
 export function startWork(state: State): (string | Send)[] {
   const { plan, baseline } = state;
   const needsTests = plan.kind !== "static" && !goalsAmong(plan, baseline.failing).length;
-  return [...(isLarge(plan) ? toBuilders(state) : toCoders(state)), ...(needsTests ? ["tester"] : [])];
+  return [
+    ...(isLarge(plan.task_list) ? toBuilders(state) : toCoders(state)),
+    ...(needsTests ? ["tester"] : []),
+  ];
 }
 
 /** While tasks are being built the tester joins them, since a deferred node does not wait for `Send`s. */
 export function afterTester({ next, plan }: State): "verifier" | "merge" {
-  return next !== "mend" && isLarge(plan) ? "merge" : "verifier";
+  return next !== "mend" && isLarge(plan.task_list) ? "merge" : "verifier";
 }
 
 export function afterMerge(state: State): "verifier" | Send[] {

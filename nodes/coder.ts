@@ -3,10 +3,10 @@ import { describeConstraints } from "../state/constraints.ts";
 import type { Draft, State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
 import { goalsAmong, numberedCriteria, type Task } from "../state/plan.ts";
-import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
+import { briefing, namedFiles, projectRules, quoteTests } from "../tools/briefing.ts";
 import type { Context } from "../tools/context.ts";
 import { editFile } from "../tools/edit-file.ts";
-import { converse } from "../tools/loop.ts";
+import { converse, FRESH_TEMPERATURE } from "../tools/loop.ts";
 import { recordDraft } from "../tools/change.ts";
 import { readFile } from "../tools/read-file.ts";
 import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../tools/reply-files.ts";
@@ -80,8 +80,14 @@ async function work(
     Criteria: numberedCriteria(plan),
     Constraints: describeConstraints(plan.constraints),
     Assumptions: plan.assumptions,
-    Files: namedFiles(run, copy, files, onlyFile ?? clues),
+    Files: namedFiles(
+      run,
+      copy,
+      files.filter((path) => !suite.files.includes(path)),
+      onlyFile ?? clues,
+    ),
     "Failing now": goals,
+    "From the acceptance tests": !onlyFile && quoteTests(run, copy, suite.files, feedback),
     "To fix": feedback,
   });
 
@@ -94,10 +100,10 @@ async function work(
   const ending = await converse<Omit<Draft, "tree">>(context, {
     ...craft,
     user,
-    reminder: `${feedback && iteration ? "Fix" : "Write"} ${target ?? "the files"} now.`,
+    reminder: `${feedback && iteration ? "Fix" : "Write"} ${target ?? "the files"} now${onlyFile ? "" : ", with no commentary"}.`,
     desk,
-    // Parallel candidates are of use only if they differ.
-    temperature: (lane && tasks === plan.task_list) || stall.count > 0 ? 0.8 : undefined,
+    // Parallel candidates and later attempts are of use only if they differ.
+    temperature: (lane && tasks === plan.task_list) || iteration > 0 ? FRESH_TEMPERATURE : undefined,
     escalate: stall.count > 0 || (iteration > 0 && iteration === run.spec.maxIterations - 1),
     async conclude(text) {
       const cannot = /^\W*CANNOT\W*[:：]\s*(\S[^]{0,600})/m.exec(text)?.[1];
@@ -106,7 +112,8 @@ async function work(
         copy.write(onlyFile, replyAsFile(text, onlyFile));
         return {};
       }
-      const written = await writeReplyFiles(text, desk, target);
+      // Models repeat the tests that they were shown. Those are refused, which is no reason to ask for the code again.
+      const written = await writeReplyFiles(text, desk, target, suite.files);
       if (!copy.hasWritten() && !copy.touched && /^```/m.test(text))
         throw new Error(`No file was written. Give each file as ${FILE_FORMAT}.`);
       return { cannot: written.length ? undefined : cannot };

@@ -8,7 +8,7 @@ import { askJson } from "../tools/loop.ts";
 import { defineNode, type Node } from "./define-node.ts";
 
 const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work.
-Reply with JSON only, its prose in the requirement's language, shaped like:
+Reply with one line of JSON, its prose in the requirement's language, shaped like:
 {"task_list":[{"id":1,"task":"…","priority":"high","files":["…"]}],"criteria":["…"],"interface":["…"]}
 Criteria are checkable facts about behaviour, errors included. The interface gives each file's exact signatures, or the command line and its output.
 Add only if needed: "assumptions"; "dependencies" to install (npm:x, pip:x, go:x, cargo:x, maven:g:a:v); "kind":"refactor" if behaviour must not change or "static" if nothing can run; "depends_on" ids for tasks of large work.

@@ -63,7 +63,13 @@ export function reviewerWith(system: string): Node<"reviewer"> {
       const tools = !run.spec.out && (files.length > 1 || !change.isWhole) ? [readFile, search] : [];
       return {
         candidate,
-        reviews: { reviewer: await askReview(context, { system, user, tools, desk: { run, copy } }) },
+        reviews: {
+          reviewer: await askReview(
+            context,
+            { system, user, tools, desk: { run, copy } },
+            Boolean(evidence?.failed),
+          ),
+        },
       };
     },
   });

@@ -6,6 +6,7 @@ import { declaredTests } from "../services/checks/suite.ts";
 import type { Run } from "../services/run.ts";
 import { showFiles } from "../services/workspace/outline.ts";
 import { isTestPath } from "../services/workspace/paths.ts";
+import { TercetError } from "../state/errors.ts";
 import type { Check } from "../state/evidence.ts";
 import { cluesOf, mainFile, numberedCriteria } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
@@ -14,10 +15,11 @@ import { converse } from "../tools/loop.ts";
 import { readFile } from "../tools/read-file.ts";
 import { FILE_FORMAT, writeReplyFiles } from "../tools/reply-files.ts";
 import { search } from "../tools/search.ts";
+import { askForForm, asTestFile, examplesIn, subjectsOf } from "../tools/test-form.ts";
 import type { Desk } from "../tools/tool.ts";
 import { defineNode, type Node } from "./define-node.ts";
 
-const SYSTEM = `You are the tester. Write acceptance tests for code that someone else is writing now. Import or run it exactly as the interface says, and assert only what the requirement and criteria state. Cover each criterion and its edge cases, with its number in the test's name (test_c1_adds).
+const SYSTEM = `You are the tester. Write acceptance tests for code that someone else is writing now. Import or run it exactly as the interface says; if a command line is asked for, run it. Test each example given, then each criterion and its edge cases, with its number in the test's name (test_c1_adds). Assert one thing a test, and only what the requirement and criteria state.
 Reply with each new test file as ${FILE_FORMAT}.
 Never implement or mock the code under test, and never use the network.`;
 
@@ -65,6 +67,13 @@ export const tester: Node<"tester"> = defineNode({
       (path) => runners.some((runner) => runner.testFile.test(path)) && declaredTests(copy.text(path)).length,
     );
     const isMending = next === "mend";
+    const isFirst = !example && !files.includes(suggestion) && clues.includes(source);
+    const target = suite.files[0] ?? suggestion;
+    const before = files.includes(source) ? copy.text(source) : "";
+    const subjects = isFirst ? subjectsOf(requirement, before) : [];
+    const form = subjects.length
+      ? runners[0]?.form?.(source, subjects, await run.checker.view(suite.tree))
+      : undefined;
 
     const desk: Desk = {
       run,
@@ -92,23 +101,24 @@ export const tester: Node<"tester"> = defineNode({
       ),
       Interface: plan.interface,
       Criteria: numberedCriteria(plan),
-      Runner: runners.map((runner) => runner.guide),
+      Runner: !form && runners.map((runner) => runner.guide),
       "Your tests": isMending && showFiles(copy, suite.files, run.model.inputTokens / 3),
       "Mend them, and send each changed file whole": isMending && feedback,
     });
     await converse(context, {
       system: SYSTEM,
       user,
-      reminder:
-        example || files.includes(suggestion) || !clues.includes(source)
-          ? "Write the tests now."
-          : `Write the whole of ${suite.files[0] ?? suggestion} now. Import or run what it tests from ${source}.`,
+      reminder: form
+        ? askForForm(target, examplesIn(`${requirement}\n${before}`, subjects), form)
+        : isFirst
+          ? `Write the whole of ${target} now. Import or run what it tests from ${source}.`
+          : "Write the tests now.",
       tools: files.length > 1 ? [readFile, search] : [],
       desk,
       async conclude(text) {
         // A refused source file is no reason to ask again for tests that did arrive.
         await writeReplyFiles(
-          text,
+          form ? asTestFile(text, target, subjects, form) : text,
           desk,
           suite.files[0] ?? (files.includes(suggestion) ? undefined : suggestion),
         ).catch((error: unknown) => {
@@ -118,6 +128,10 @@ export const tester: Node<"tester"> = defineNode({
           throw new Error(`No test file was written. Give each as ${FILE_FORMAT}.`);
       },
       giveUp: () => undefined,
+    }).catch((error: unknown) => {
+      // The coder's work is worth keeping without tests, and other checks may yet prove it.
+      if (!(error instanceof TercetError) || error.code !== "reply") throw error;
+      return context.note(`goes on without new tests. ${error.message}`);
     });
 
     const tree = await copy.snapshot();

@@ -2,6 +2,8 @@ import { z } from "zod";
 import { Constraints } from "./constraints.ts";
 import { MAX_TASKS } from "./options.ts";
 
+const LARGE_PLAN = 4;
+
 const id = z.union([z.string(), z.number()]).transform(String);
 
 /** A line that only other models read. Some planners give it as an object, which serves as well. */
@@ -53,17 +55,25 @@ function canBeOrdered(tasks: Task[], done: string[] = []): boolean {
   return ready.length ? canBeOrdered(tasks, [...done, ...ready]) : done.length === tasks.length;
 }
 
+/** Large work has several tasks that own different files. Anything less is quicker for one coder. */
+export function isLarge(tasks: Task[]): boolean {
+  const owned = new Set(tasks.flatMap((task) => task.files));
+  return tasks.length >= LARGE_PLAN && owned.size >= LARGE_PLAN && tasks.every((task) => task.files.length);
+}
+
+/** Ids and dependencies serve only to schedule large work, so faults in them rarely call for a new plan. */
+function inListedOrder(tasks: Task[]): Task[] {
+  const isSound = !hasTwins(tasks) && canBeOrdered(tasks);
+  if (isSound || (isLarge(tasks) && tasks.some((task) => task.depends_on.length))) return tasks;
+  return tasks.map((task, index) => ({ ...task, id: String(index + 1), depends_on: [] }));
+}
+
 export const Plan = z.object({
   task_list: z
     .array(Task)
     .min(1)
     .max(MAX_TASKS)
-    // Ids matter only to depends_on, so without any there is no need to ask again for better ones.
-    .overwrite((tasks) =>
-      hasTwins(tasks) && tasks.every((task) => !task.depends_on.length)
-        ? tasks.map((task, index) => ({ ...task, id: String(index + 1) }))
-        : tasks,
-    )
+    .overwrite(inListedOrder)
     .refine((tasks) => !hasTwins(tasks), "task ids must differ")
     .refine(canBeOrdered, "depends_on has a cycle or names an unknown task"),
   criteria: listOf(line),

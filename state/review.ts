@@ -6,8 +6,8 @@ const Finding = z.preprocess(
   z.object({
     message: z.string().min(1),
     blocking: z.boolean().default(true),
-    /** A test that shows the fault. It joins the acceptance tests. */
-    test: z.object({ path: z.string(), content: z.string() }).nullish(),
+    /** A test that shows the fault. It joins the acceptance tests. The finding stands without it. */
+    test: z.object({ path: z.string(), content: z.string() }).nullish().catch(undefined),
   }),
 );
 

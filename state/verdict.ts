@@ -144,12 +144,10 @@ export function decide(state: Judged, { maxIterations, canEscalate }: Policy): D
   if (cannot) return fail(`The coder says that it cannot be done: ${cannot.trim()}`);
 
   const isRepeat = seen.includes(candidate);
-  const stall =
-    isRepeat && canEscalate && !state.stall.count
-      ? { ...state.stall, count: 1 }
-      : stallAfter(state, evidence);
-  if (isRepeat && !(canEscalate && !state.stall.count))
+  // A repair that changed nothing earns one fresh attempt, if tests can judge it or a stronger model will make it.
+  if (isRepeat && (state.stall.count || !(evidence?.failed || canEscalate)))
     return fail(`Stuck: the coder gave the same tree twice. ${first}`);
+  const stall = isRepeat ? { ...stallAfter(state, evidence), count: 1 } : stallAfter(state, evidence);
   if (Object.values(drafts).every((draft) => draft.looped))
     return fail(`Stuck: the coder kept repeating its tool calls. ${first}`);
   if (iteration >= maxIterations)

@@ -144,6 +144,13 @@ test("an unnamed block may finish a function that has only a docstring, and neve
   expect(take("    return 3\n", `${stub}    return 2\n`)).toBeUndefined();
 });
 
+test("an unnamed block that leaves out the file's exports keeps them", () => {
+  const exports = "module.exports = { one };\n";
+  expect(unnamedFile("```js\nconst one = () => 1;\n```", "a.js", `const one = () => 0;\n${exports}`)).toBe(
+    `const one = () => 1;\n\n${exports}`,
+  );
+});
+
 test("bare code may start with comments, and a reply of comments alone is not code", () => {
   const comments = "# a note  \n\n".repeat(60);
   expect(unnamedFile(`${comments}def a():\n    pass`, "a.py", "")).toBe(`${comments}def a():\n    pass\n`);

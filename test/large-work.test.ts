@@ -49,10 +49,10 @@ describe("tasks", () => {
     expect(w.files()["shared.txt"]).toBe("f3.js\nf2.js\n");
   });
 
-  test("in a cycle go back to the planner, and a small plan takes one coder", async () => {
+  test("in a cycle go back to the planner, unless the plan is small, and one coder takes it all", async () => {
     const w = await world({
       ...HAPPY,
-      planner: [planOf(task(1, [2]), task(2, [1])), planOf(task(1), task(2))],
+      planner: [planOf(task(1, [2]), task(2, [1]), task(3), task(4)), planOf(task(1, [1]), task(2, [9]))],
     });
     expect((await w.run()).status).toBe("pass");
     expect(w.model.of("planner")[1].text).toContain("cycle");

@@ -90,6 +90,7 @@ test("each criterion shows its own tests, or that review alone judged it", async
 describe("a bad acceptance test is mended, at no iteration,", () => {
   test.each([
     ["does not parse", suite('test("c1", () => assert.equal(add(2, 3), 5);')],
+    ["imports by a wrong path", file("add.test.js", ADD_TEST.replace("./add.js", "add"))],
     ["asserts nothing", suite('test("c1", () => add(2, 3));')],
     ["passes whatever the code does", suite('test("c1", () => assert.ok(add));')],
     [
@@ -179,6 +180,56 @@ test("the same tree twice stops as stuck, whatever a second review would say", a
     iterations: 2,
     message: expect.stringContaining("Stuck"),
   });
+});
+
+test.each([
+  [GOOD, "pass", /checks? pass/],
+  [BAD, "fail", /Stuck/],
+])("a repair that changes nothing gets one fresh attempt %#", async (third, status, message) => {
+  const w = await world({ ...HAPPY, coder: [BAD, BAD, third].map((code) => file("add.js", code)) });
+  expect(await w.run({ maxIterations: 9 })).toMatchObject({
+    status,
+    iterations: 3,
+    message: expect.stringMatching(message),
+  });
+  expect(w.model.of("coder").map(({ text }) => text.includes("a - b"))).toEqual([false, true, false]);
+});
+
+test("a coder that changed nothing is shown the tests that fail, and no others", async () => {
+  const tester = [
+    suite(
+      'test("c1 adds", () => assert.equal(add(2, 3), 5));\ntest("zero", () => assert.equal(add(1, 0), 1));',
+    ),
+  ];
+  const w = await world(
+    { ...HAPPY, tester, coder: ["It is right.", file("add.js", GOOD)] },
+    { "add.js": BAD },
+  );
+  expect((await w.run()).status).toBe("pass");
+  const { text } = w.model.of("coder")[1];
+  expect(text).toContain("assert.equal(add(2, 3), 5)");
+  expect(text).not.toContain("add(1, 0)");
+});
+
+test("a repair is taken although it has no path and repeats the tests", async () => {
+  const code = (sign) => `const add = (a, b) => a ${sign} b;\nmodule.exports = { add };\n`;
+  const w = await world({
+    ...HAPPY,
+    coder: [file("add.js", code("-")), file("", code("+")) + HAPPY.tester()],
+  });
+  expect(await w.run()).toMatchObject({ status: "pass", iterations: 2 });
+});
+
+test("a tester whose replies are all cut off leaves the change unverified, and kept", async () => {
+  const w = await world({ ...HAPPY, tester: () => ({ text: HAPPY.tester(), finish: "length" }) });
+  expect(await w.run()).toMatchObject({ status: "unverified", files: ["add.js"] });
+});
+
+test("a review of failing tests is not asked for again over its form", async () => {
+  const reviewer = ['{"verdict":"PASS","findings":[{"message":"subtracts","test":"c1 adds"}]}'];
+  const w = await world({ ...HAPPY, coder: [file("add.js", BAD)], reviewer });
+  expect((await w.run({ maxIterations: 1 })).status).toBe("fail");
+  expect(w.model.of("reviewer")).toHaveLength(1);
 });
 
 test("the coder may say that it cannot be done", async () => {

@@ -1,6 +1,7 @@
+import { declaredTests, mentions } from "../services/checks/suite.ts";
 import type { Run } from "../services/run.ts";
 import type { Copy } from "../services/workspace/copy.ts";
-import { filesNamedIn, showFiles } from "../services/workspace/outline.ts";
+import { filesNamedIn, showFiles, statementsOf } from "../services/workspace/outline.ts";
 import type { Failure } from "../state/evidence.ts";
 
 const MAX_FILE_TOKENS = 16_000;
@@ -17,6 +18,20 @@ export function briefing(sections: Record<string, string | string[] | false | un
 /** The files that `text` names, so that a model need not spend a call on reading them. */
 export function namedFiles(run: Run, copy: Copy, files: string[], text: string): string {
   return showFiles(copy, filesNamedIn(text, files), Math.min(MAX_FILE_TOKENS, run.model.inputTokens / 3));
+}
+
+/** The tests that `feedback` names, or all of a file that it names with none. Models repeat a file that is shown as one. */
+export function quoteTests(run: Run, copy: Copy, paths: string[], feedback: string): string {
+  const quotes = paths.flatMap((path) => {
+    const source = copy.text(path);
+    const failing = declaredTests(source).filter((name) => feedback.includes(name));
+    const named = statementsOf(source).filter((text) => failing.some((name) => text.includes(name)));
+    return named.length ? named : mentions(feedback, path) ? source : [];
+  });
+  return quotes
+    .join("")
+    .trim()
+    .slice(0, Math.min(MAX_FILE_TOKENS, run.model.inputTokens / 2));
 }
 
 /** The project's instructions for agents: the top one, and those above the files that `text` names. */

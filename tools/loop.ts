@@ -6,6 +6,9 @@ import type { Context } from "./context.ts";
 import { parseJsonReply } from "./json-reply.ts";
 import type { Desk, Tool } from "./tool.ts";
 
+/** For a reply that must differ from an earlier one. */
+export const FRESH_TEMPERATURE = 0.8;
+
 const MAX_STEPS = 60;
 const MAX_STRIKES = 3;
 const NUDGE_AT = 3;
@@ -145,7 +148,7 @@ export async function converse<T>(context: Context, conversation: Conversation<T
     const flaw = flawOf(reply);
     if (flaw) {
       // A model that runs into the limit is often repeating itself, and at a low temperature would do so again.
-      if (reply.finish === "length") temperature = 0.8;
+      if (reply.finish === "length") temperature = FRESH_TEMPERATURE;
       await strike(flaw);
       continue;
     }

@@ -36,7 +36,11 @@ export function unnamedFile(text: string, path: string, current: string): string
     );
   };
   const codes = [...blocks.map((block) => block.content), ...bare];
-  return codes.find(fits) ?? codes.map((code) => finishStub(current, code)).find(Boolean);
+  const whole = codes.find(fits);
+  // Models leave out the closing line of exports, as one that they did not change.
+  const exports = /^module\.exports = \{[\w\s,$]*\};?$/m.exec(current)?.[0];
+  if (whole && exports && !/\bexports?\b/.test(whole)) return `${whole}\n${exports}\n`;
+  return whole ?? codes.map((code) => finishStub(current, code)).find(Boolean);
 }
 
 /** The file in a reply that was asked for nothing else. A document may hold fences of its own; a script is in one. */
@@ -64,8 +68,16 @@ function isQuote({ path = "", content }: Block, desk: Desk): boolean {
   );
 }
 
-/** Writes the files that a reply holds as text. Throws, for the model to read, if any was refused or cut off. */
-export async function writeReplyFiles(text: string, desk: Desk, onlyTarget?: string): Promise<string[]> {
+/**
+ * Writes the files that a reply holds as text. Throws, for the model to read, if any was cut off or refused,
+ * bar `dispensable` ones beside others that were written.
+ */
+export async function writeReplyFiles(
+  text: string,
+  desk: Desk,
+  onlyTarget?: string,
+  dispensable: string[] = [],
+): Promise<string[]> {
   const blocks = parseBlocks(text).filter((block) => block.path);
   const open = blocks.find((block) => !block.closed);
   if (open)
@@ -74,22 +86,23 @@ export async function writeReplyFiles(text: string, desk: Desk, onlyTarget?: str
     );
   const content =
     onlyTarget &&
-    !blocks.length &&
+    !blocks.some(({ path = "" }) => isTestPath(path) === isTestPath(onlyTarget)) &&
     !desk.copy.hasWritten() &&
     unnamedFile(text, onlyTarget, desk.copy.text(onlyTarget));
   if (content) blocks.push({ path: onlyTarget, language: "", content, closed: true });
 
   const written: string[] = [];
-  const refusals: string[] = [];
+  const refusals = new Map<string, string>();
   for (const block of blocks) {
     try {
       if (isQuote(block, desk)) continue;
       await writeFile.call(block, desk);
       written.push(locate(desk, block.path ?? ""));
     } catch (error) {
-      refusals.push(`${block.path}: ${messageOf(error)}`);
+      refusals.set(block.path ?? "", `${block.path}: ${messageOf(error)}`);
     }
   }
-  if (refusals.length) throw new Error(`Not written:\n${refusals.join("\n")}`);
+  if (written.length) for (const path of dispensable) refusals.delete(path);
+  if (refusals.size) throw new Error(`Not written:\n${[...refusals.values()].join("\n")}`);
   return written;
 }

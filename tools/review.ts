@@ -36,12 +36,13 @@ function parseReview(text: string): Review {
 export async function askReview(
   context: Context,
   conversation: Omit<Conversation<Review>, "conclude">,
+  failsAnyway: boolean = false,
 ): Promise<Review> {
   let mixedReviews = 0;
   const conclude = (text: string): Review => {
     const given = parseReview(text);
     // Such a finding is often praise or advice, which should not cost an iteration. Said twice, it blocks.
-    if (given.verdict === "PASS" && objectionsOf(given).length && !mixedReviews++) {
+    if (given.verdict === "PASS" && objectionsOf(given).length && !failsAnyway && !mixedReviews++) {
       throw new Error('A PASS has no blocking finding. Say FAIL, or mark each with "blocking":false.');
     }
     return given;

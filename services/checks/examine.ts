@@ -97,14 +97,19 @@ async function weigh(run: Run, trial: Trial, { plan, acceptance, canMend }: Case
   const { tree, checks, changes, before } = trial;
   const evidence: Evidence = { ...NO_EVIDENCE, tree };
   const own = changes.filter(({ path }) => !acceptance.includes(path));
-  if (!own.length)
-    return {
-      ...evidence,
-      failed: 1,
-      failures: [{ id: NO_CHANGE, kind: "check", message: "No file was changed." }],
-    };
-
   const acceptanceJobs = await run.checker.jobsFor(tree, acceptance, checks);
+  if (!own.length) {
+    // A coder that saw nothing to change needs to be shown what fails.
+    const red = [...(await trial.results(tree, acceptanceJobs)).values()].filter(
+      ({ status }) => status === "fail",
+    );
+    const failures: Failure[] = [
+      { id: NO_CHANGE, kind: "check", message: "No file was changed." },
+      ...red.map((result) => failureOf(result.id, "acceptance", result)),
+    ];
+    return { ...evidence, failed: failures.length, failures: failures.slice(0, MAX_LISTED) };
+  }
+
   const brokenSuite = await findSuiteFlaw(run, trial, acceptanceJobs, canMend);
   if (brokenSuite) return { ...evidence, brokenSuite };
 

@@ -17,6 +17,13 @@ export interface RunnerOutput {
   dir: string;
 }
 
+/** How the first test file of a project is written. */
+export interface TestForm {
+  /** For each name that a test may use, the line that imports it. */
+  imports: Record<string, string>;
+  example: string;
+}
+
 /** One test framework. To add one, write such a file and list it in runners/index.ts. */
 export interface Runner {
   name: string;
@@ -24,6 +31,8 @@ export interface Runner {
   testFile: RegExp;
   /** What the tester must know to write for it. */
   guide: string;
+  /** The form of tests, in the top folder, for some functions of `source`. */
+  form?(source: string, functions: string[], project: ProjectView): TestForm | undefined;
   /** The project's own checks, if it uses this runner. Read from the starting tree, then frozen. */
   detect(project: ProjectView): Promise<Check[]>;
   /** The command for new test files in a project that had none, if this runner can serve. */

@@ -62,5 +62,7 @@ export function slipIn(
     /(Syntax|Indentation|Tab)Error|syntax error|expected .*, found/.test(message)
   )
     return "syntax";
-  return /(Name|Reference)Error|fixture '\w+' not found/.test(message) ? "name" : undefined;
+  return /(Name|Reference)Error|fixture '\w+' not found|Cannot find module '\w/.test(message)
+    ? "name"
+    : undefined;
 }

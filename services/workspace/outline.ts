@@ -16,6 +16,17 @@ export function definedNames(source: string): string[] {
   return [...new Set(Array.from(source.matchAll(DEFINITION), (match) => match[1] ?? match[2] ?? ""))];
 }
 
+/** A source file cut before each unindented statement. Decorators and attributes stay with what they mark. */
+export function statementsOf(source: string): string[] {
+  const statements: string[] = [];
+  let isMarked = false;
+  for (const part of source.split(/^(?=[^\s)}\]])/m)) {
+    statements.push(isMarked ? statements.pop() + part : part);
+    isMarked = /^(@|#\[)/.test(part);
+  }
+  return statements;
+}
+
 /** Scores files by the requirement's words in their path and text. Rare words weigh most. */
 async function scoreFiles(copy: Copy, files: string[], requirement: string): Promise<Map<string, number>> {
   const words = requirement.toLowerCase().match(/[a-z_][a-z\d_]{2,}|\p{Script=Han}{2}/gu) ?? [];

@@ -16,6 +16,19 @@ export const nodeTest: Runner = {
   testFile: JS_TEST,
   guide:
     'JavaScript: *.test.js files that import { test } from "node:test" and assert from "node:assert" (there is no expect), with require if the code under test is CommonJS',
+  form(source, functions, project) {
+    if (!source.endsWith(".js") || manifestOf(project).type === "module") return undefined;
+    const from = (module: string, names: string[]): string[][] =>
+      names.map((name) => [name, `const { ${name} } = require("${module}");`]);
+    return {
+      imports: Object.fromEntries([
+        ...from("node:test", ["test", "describe", "it"]),
+        ["assert", 'const assert = require("node:assert");'],
+        ...from(`./${source}`, functions),
+      ]),
+      example: `test("c1 example", () => assert.deepStrictEqual(${functions[0]}(…), …));`,
+    };
+  },
   helper: new URL("./node-reporter.mjs", import.meta.url),
   async detect(project) {
     const scripted = detectScript(project, "node:test", PROGRAM);

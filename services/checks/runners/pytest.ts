@@ -22,6 +22,15 @@ export const pytest: Runner = {
   name: "pytest",
   testFile: PYTHON_TEST,
   guide: "Python: pytest, test_*.py files with test_* functions",
+  form(source, functions) {
+    const module = /^(?:src\/)?([\w/]+)\.py$/.exec(source)?.[1]?.replaceAll("/", ".");
+    if (!module) return undefined;
+    const own = functions.map((name) => [name, `from ${module} import ${name}`]);
+    return {
+      imports: { pytest: "import pytest", ...Object.fromEntries(own) },
+      example: `def test_c1_example():\n    assert ${functions[0]}(…) == …`,
+    };
+  },
   async detect(project) {
     if (!isPythonProject(project)) return [];
     if (await hasPytest(project))
