@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { statementsOf } from "../services/workspace/outline.ts";
-import { examplesIn, subjectsOf } from "../tools/test-form.ts";
+import { asTestFile, examplesIn, subjectsOf } from "../tools/test-form.ts";
 import { file, HAPPY, has, world } from "./support/world.ts";
 
 test.each([
@@ -31,6 +31,18 @@ test("statements lose no text, and none ends at its decorator", () => {
     }),
     { seed: 4 },
   );
+});
+
+test.each([
+  'const { add } = await import("./add.js");',
+  'import {\n  add,\n} from "./add.js";',
+  "    from add import add",
+  "from add import *",
+  "add = load()",
+])("%s needs no second import", (line) => {
+  const reply = file("test_add.py", `${line}\nadd(1)\n`);
+  const form = { imports: { add: "another import" }, example: "" };
+  expect(asTestFile(reply, "test_add.py", ["add"], form)).toBe(reply.trim());
 });
 
 const LANGUAGES = [

@@ -217,7 +217,7 @@ test("a repair is taken although it has no path and repeats the tests", async ()
     ...HAPPY,
     coder: [file("add.js", code("-")), file("", code("+")) + HAPPY.tester()],
   });
-  expect(await w.run()).toMatchObject({ status: "pass", iterations: 2 });
+  expect(await w.run({ requirement: "Sum, in add.js" })).toMatchObject({ status: "pass", iterations: 2 });
 });
 
 test("a tester whose replies are all cut off leaves the change unverified, and kept", async () => {

@@ -7,7 +7,7 @@ import { parseBlocks } from "./file-blocks.ts";
 const MAX_EXAMPLES = 12;
 const ASKED_FOR = /(?:function|函数)\s*`?(?:const |def )?([A-Za-z_]\w*)(?=\(| = \()/g;
 const IMPORT =
-  /^(?:from \S+ import (?:\([^)]*\)|.*)|import (?:\{[^}]*\}|.*))|(?:const|let|var) [^=]*= require/gm;
+  /^[ \t]*(?:from \S+ import (?:\([^)]*\)|.*)|import (?:\{[^}]*\}|.*))|(?:const|let|var) [^=]*= (?:require|await import)/gm;
 
 /** The functions that a requirement is about: those of the file that it mentions, and new ones that it spells out. */
 export function subjectsOf(requirement: string, source: string): string[] {

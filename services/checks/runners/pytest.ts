@@ -23,7 +23,8 @@ export const pytest: Runner = {
   testFile: PYTHON_TEST,
   guide: "Python: pytest, test_*.py files with test_* functions",
   form(source, functions) {
-    const module = /^(?:src\/)?([\w/]+)\.py$/.exec(source)?.[1]?.replaceAll("/", ".");
+    // How a file in a folder is imported depends on the project.
+    const module = /^(\w+)\.py$/.exec(source)?.[1];
     if (!module) return undefined;
     const own = functions.map((name) => [name, `from ${module} import ${name}`]);
     return {
