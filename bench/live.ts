@@ -143,7 +143,7 @@ async function attempt(
   bench: Workbench,
   graph: Graph,
   task: Task,
-  candidates: number = 1,
+  options: { candidates?: number; maxIterations?: number } = {},
 ): Promise<Outcome & { source?: string }> {
   const startedAt = Date.now();
   const request = {
@@ -151,7 +151,7 @@ async function attempt(
     dir: bench.project(task.start),
     checkTimeout: 30,
     timeout: 1700,
-    candidates,
+    ...options,
   };
   const { runId, status, usage } = await runGraph(graph, request, { host: bench.host });
   const seconds = (Date.now() - startedAt) / 1000;
@@ -184,7 +184,7 @@ async function resample(
   for (let sample = first; !(await passes(bench, task, sample.source, task.problem.example_test));) {
     if (total.input + total.output + first.input + first.output > tokens)
       return { ...total, solved: first.solved, claimed: false };
-    sample = await attempt(bench, coderAlone, task, 2);
+    sample = await attempt(bench, coderAlone, task, { candidates: 2 });
     for (const key of ["input", "output", "seconds"] as const) total[key] += sample[key];
     total.solved = sample.solved;
     if (!sample.input) throw new Error("The model service failed.");
@@ -198,8 +198,12 @@ export default async function live(flags: Flags): Promise<void> {
     0,
     Number(flags.limit ?? MEASURED_TASKS),
   );
+  const options = {
+    candidates: Number(flags.candidates ?? 1),
+    maxIterations: Number(flags["max-iterations"] ?? 3),
+  };
   const rows = await bench.rows("live", tasks, async (task): Promise<Record<string, Outcome>> => {
-    const team = await attempt(bench, code, task, Number(flags.candidates ?? 1));
+    const team = await attempt(bench, code, task, options);
     if (flags.only === "code") return { "graphs/code.ts": team };
     const alone = await attempt(bench, coderAlone, task);
     const resampled = await resample(bench, task, alone, team.input + team.output);

@@ -10,7 +10,18 @@ const BENCHMARKS: Record<string, () => Promise<{ default: (flags: Flags) => Prom
   scale: () => import("./scale.ts"),
 };
 
-const names = ["data", "work", "only", "tasks", "limit", "concurrency", "pi", "split", "candidates"];
+const names = [
+  "data",
+  "work",
+  "only",
+  "tasks",
+  "limit",
+  "concurrency",
+  "pi",
+  "split",
+  "candidates",
+  "max-iterations",
+];
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: Object.fromEntries(names.map((name) => [name, { type: "string" as const }])),
