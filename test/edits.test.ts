@@ -144,11 +144,20 @@ test("an unnamed block may finish a function that has only a docstring, and neve
   expect(take("    return 3\n", `${stub}    return 2\n`)).toBeUndefined();
 });
 
-test("an unnamed block that leaves out the file's exports keeps them", () => {
-  const exports = "module.exports = { one };\n";
-  expect(unnamedFile("```js\nconst one = () => 1;\n```", "a.js", `const one = () => 0;\n${exports}`)).toBe(
-    `const one = () => 1;\n\n${exports}`,
-  );
+test.each([
+  ["a.js", 'const os = require("os");\n', "const one = () => 0;\n", "module.exports = { one };\n"],
+  [
+    "a.py",
+    "from typing import List\nONE = 1\n",
+    "def one():\n    return ONE * 0\n",
+    'if __name__ == "__main__":\n    one()\n',
+  ],
+])("an unnamed block of functions keeps what stands around them in %s", (path, above, body, below) => {
+  const take = (code) => unnamedFile(`\`\`\`\n${code}\`\`\``, path, `${above}${body}\n${below}`);
+  const fixed = body.replace("0", "1");
+  expect(take(fixed)).toBe(`${above}${fixed}\n${below}`);
+  const whole = `${above.replace(/os|List|1/g, "other")}${fixed}${below}`;
+  expect(take(whole)).toBe(whole);
 });
 
 test("bare code may start with comments, and a reply of comments alone is not code", () => {

@@ -1,5 +1,5 @@
 import { declaredTests } from "../services/checks/suite.ts";
-import { definedNames } from "../services/workspace/outline.ts";
+import { definedNames, statementsOf } from "../services/workspace/outline.ts";
 import { isSourcePath, isTestPath } from "../services/workspace/paths.ts";
 import { messageOf } from "../state/errors.ts";
 import { type Block, parseBlocks } from "./file-blocks.ts";
@@ -17,6 +17,25 @@ function finishStub(current: string, code: string): string | undefined {
   if (!stub) return undefined;
   if (definedNames(code).includes(stub[1] ?? "")) return current.slice(0, stub.index) + code;
   return /^\n* +\S/.test(code) ? `${current.trimEnd()}\n${code}` : undefined;
+}
+
+const IMPORT = /^(import |from \S+ import |use \S+::|package \S+\n)|^(const|let|var) [^=]*= require\(/;
+const VALUE = /^(?:(?:export )?(?:const|let|var) )?(\w+) *(?::[^=\n]+)?=/;
+const ENDING = /^((module\.)?exports\b|export \{|if __name__ )/;
+
+/** Models send the functions that they changed, and leave out the imports, values and ending that they did not. */
+function withSurroundings(code: string, current: string): string {
+  const given = statementsOf(code);
+  const others = statementsOf(current).filter((text) => !definedNames(text).length);
+  const lacks = (kind: RegExp): boolean => !given.some((text) => kind.test(text));
+  const values = given.map((text) => VALUE.exec(text)?.[1]);
+  const above = others.filter((text) => {
+    if (IMPORT.test(text)) return lacks(IMPORT);
+    const name = VALUE.exec(text)?.[1];
+    return name && !ENDING.test(text) && !values.includes(name) && new RegExp(`\\b${name}\\b`).test(code);
+  });
+  const below = lacks(ENDING) ? others.filter((text) => ENDING.test(text)) : [];
+  return `${above.join("")}${code}${below.map((text) => `\n${text}`).join("")}`;
 }
 
 /**
@@ -37,10 +56,9 @@ export function unnamedFile(text: string, path: string, current: string): string
   };
   const codes = [...blocks.map((block) => block.content), ...bare];
   const whole = codes.find(fits);
-  // Models leave out the closing line of exports, as one that they did not change.
-  const exports = /^module\.exports = \{[\w\s,$]*\};?$/m.exec(current)?.[0];
-  if (whole && exports && !/\bexports?\b/.test(whole)) return `${whole}\n${exports}\n`;
-  return whole ?? codes.map((code) => finishStub(current, code)).find(Boolean);
+  return whole
+    ? withSurroundings(whole, current)
+    : codes.map((code) => finishStub(current, code)).find(Boolean);
 }
 
 /** The file in a reply that was asked for nothing else. A document may hold fences of its own; a script is in one. */
