@@ -10,9 +10,10 @@ const common = {
   splitting: true,
   format: "esm",
   platform: "node",
-  target: "node20",
+  target: "node26",
   outdir: "dist",
-  alias: { "better-sqlite3": "libsql" },
+  // The checkpoint saver imports this driver, but is handed a node:sqlite database and never calls it.
+  alias: { "better-sqlite3": "node:sqlite" },
   banner: {
     js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
   },
@@ -26,7 +27,7 @@ await Promise.all([
     minify: true,
     keepNames: true,
     // These find native code or SQL files beside their own source.
-    external: ["libsql", "@vscode/ripgrep", "bullmq", "pg"],
+    external: ["@vscode/ripgrep", "bullmq", "pg"],
   }),
   // Users' nodes must share LangGraph and zod with the library, so it leaves its dependencies outside.
   build({
@@ -43,7 +44,7 @@ for (const path of readdirSync("services", { recursive: true, encoding: "utf8" }
 }
 writeFileSync(
   "dist/tercet.js",
-  '#!/usr/bin/env node\nimport module from "node:module";\nmodule.enableCompileCache?.();\nawait import("./main.js");\n',
+  '#!/usr/bin/env node\nimport module from "node:module";\nmodule.enableCompileCache();\nawait import("./main.js");\n',
 );
 chmodSync("dist/tercet.js", 0o755);
 if (!process.argv.includes("--no-types"))

@@ -62,11 +62,15 @@ export function median(values: number[]): number {
 
 /** A benchmark's own store and result file. Finished rows are kept, so that a benchmark can be stopped and rerun. */
 export class Workbench {
-  private constructor(
-    readonly folder: string,
-    readonly host: Host,
-    private readonly concurrency: number,
-  ) {}
+  readonly folder: string;
+  readonly host: Host;
+  private readonly concurrency: number;
+
+  private constructor(folder: string, host: Host, concurrency: number) {
+    this.folder = folder;
+    this.host = host;
+    this.concurrency = concurrency;
+  }
 
   static async open(flags: Flags, name: string): Promise<Workbench> {
     const folder = resolve(flags.work ?? join(tmpdir(), `tercet-bench-${name}`));

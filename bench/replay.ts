@@ -18,11 +18,12 @@ const HOLLOW_SHAPES = ["redefines_function", "functions_never_called", "empty"];
 class Replay {
   private readonly problems: Map<string, Problem>;
   private readonly solutions: Solution[];
+  private readonly bench: Workbench;
+  private readonly flags: Flags;
 
-  constructor(
-    private readonly bench: Workbench,
-    private readonly flags: Flags,
-  ) {
+  constructor(bench: Workbench, flags: Flags) {
+    this.bench = bench;
+    this.flags = flags;
     this.problems = new Map(
       readRows<Problem>(flags, "tasks_humaneval").map((problem) => [problem.task_id, problem]),
     );

@@ -72,8 +72,10 @@ export class Run {
   private readonly milestones: RunEvent[];
   private readonly copies = new Map<string, Copy>();
   private sandbox?: Promise<Sandbox>;
+  private readonly parts: RunParts;
 
-  constructor(private readonly parts: RunParts) {
+  constructor(parts: RunParts) {
+    this.parts = parts;
     ({
       id: this.id,
       spec: this.spec,

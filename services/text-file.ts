@@ -1,13 +1,19 @@
 import { readFileSync } from "node:fs";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { messageOf, TercetError } from "../state/errors.ts";
+
+const UTF_16: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+
+/** UTF-8, or UTF-16 if a byte order mark says so. */
+export function decodeText(bytes: Buffer): string {
+  return new TextDecoder(UTF_16[bytes.toString("hex", 0, 2)]).decode(bytes);
+}
 
 /** Reads a file that a person saved for Tercet: `.env`, a requirement, a batch. Descriptor 0 is stdin. */
 export function readUserText(path: string | 0): string {
   const name = path === 0 ? "The standard input" : path;
   let text: string;
   try {
-    text = legacyHookDecode(readFileSync(path), "utf-8");
+    text = decodeText(readFileSync(path));
   } catch (error) {
     throw new TercetError("input", `${name} cannot be read (${messageOf(error)})`, "Check the path.");
   }

@@ -63,12 +63,12 @@ function lengthOf(text: string, unit: "words" | "characters"): number {
 function holds(text: string, term: string): boolean {
   const pattern = term
     .trim()
-    .replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")
-    .replace(/\s+/g, "\\s+");
-  return new RegExp(
-    pattern.replace(/^\w/, "(?<![a-z\\d])$&").replace(/(?<!\\)\w$/, "$&(?![a-z\\d])"),
-    "i",
-  ).test(text);
+    .split(/\s+/)
+    .map((word) => RegExp.escape(word))
+    .join("\\s+");
+  const before = /^\s*\w/.test(term) ? "(?<![a-z\\d])" : "";
+  const after = /\w\s*$/.test(term) ? "(?![a-z\\d])" : "";
+  return new RegExp(before + pattern + after, "i").test(text);
 }
 
 export function describeConstraints(constraints: Constraints | null | undefined): string[] {

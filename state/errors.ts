@@ -27,13 +27,12 @@ export type ErrorCode = keyof typeof STATUS_OF;
 export class TercetError extends Error {
   override readonly name = "TercetError";
   readonly status: Status;
+  readonly code: ErrorCode;
 
-  constructor(
-    readonly code: ErrorCode,
-    cause: string,
-    remedy: string,
-  ) {
+  constructor(code: ErrorCode, cause: string, remedy: string) {
     super(`${cause.replace(/\s+/g, " ").replace(/[. ]+$/, "")}. ${remedy}`);
+
+    this.code = code;
     this.status = STATUS_OF[code];
   }
 }

@@ -1,6 +1,6 @@
 import { chmodSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { unnamedFile } from "../tools/reply-files.ts";
@@ -40,9 +40,9 @@ describe("an edit", () => {
       expect(() => rewrite(Buffer.from("f()\n".repeat(200)), `f()\n${comment}\n`)).toThrow(/would be lost/);
     },
   );
-  test("changes only its own bytes, whatever the endings, BOM and $ patterns", () => {
+  test("changes only its own bytes, whatever the endings, BOM and $ patterns", async () => {
     const lines = fc.array(fc.tuple(line, fc.constantFrom("\n", "\r\n")).map((parts) => parts.join("")));
-    fc.assert(
+    await fc.assert(
       fc.property(
         fc.constantFrom("", "\uFEFF"),
         lines,
@@ -71,11 +71,11 @@ test("paths are normalised, and those out of bounds refused", () => {
     expect(() => projectPath(path, "/p"), path).toThrow();
 });
 
-test("any files come back whole from a reply", () => {
+test("any files come back whole from a reply", async () => {
   const content = fc
     .array(fc.oneof(line, fc.constantFrom("```", "```js", "a.js")))
     .map((lines) => `${lines.join("\n")}\n`);
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.array(fc.record({ path: fc.constantFrom("a.py", "docs/b.md"), content }), { minLength: 1 }),
       (files) => {
@@ -89,8 +89,8 @@ test("any files come back whole from a reply", () => {
   );
 });
 
-test("a JSON object is found among prose, and never when it is cut off", () => {
-  fc.assert(
+test("a JSON object is found among prose, and never when it is cut off", async () => {
+  await fc.assert(
     fc.property(fc.jsonValue(), fc.nat(), (value, cut) => {
       const json = JSON.stringify({ value });
       expect(objectsIn(`Sure {}:\n${json}\nBye.`)).toEqual([json]);

@@ -244,7 +244,7 @@ describe("the command", () => {
   test("as a graph script works in a new folder under workspaces/", async () => {
     const w = await world();
     const { json } = await launch(
-      [join(ROOT, "node_modules/.bin/tsx"), join(ROOT, "graphs/code.ts"), "add", "--json"],
+      [process.execPath, join(ROOT, "graphs/code.ts"), "add", "--json"],
       w.dir,
       w.env,
     ).ended;
@@ -253,7 +253,7 @@ describe("the command", () => {
 
   test("demo needs no key, says that it is canned, and shows a FAIL, then a PASS", async () => {
     const { exit, stdout, stderr } = await launch(
-      [join(ROOT, "node_modules/.bin/tsx"), join(ROOT, "examples/demo.ts")],
+      [process.execPath, join(ROOT, "examples/demo.ts")],
       scratch(),
       { TERCET_HOME: scratch() },
     ).ended;

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openHost } from "../graphs/run.ts";
 import { ADD_TEST, BAD, call, file, GOOD, HAPPY, PASS, sendError, world } from "./support/world.ts";

@@ -28,11 +28,12 @@ class Tally {
   private readonly counts = new Map<Status, number>();
   private usage = NO_USAGE;
   private done = 0;
+  private readonly total: number;
+  private readonly json: boolean;
 
-  constructor(
-    private readonly total: number,
-    private readonly json: boolean,
-  ) {
+  constructor(total: number, json: boolean) {
+    this.total = total;
+    this.json = json;
     this.drawBar();
   }
 

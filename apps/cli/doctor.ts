@@ -46,8 +46,8 @@ async function examine(
 
 function nodeVersion(): string {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
-  if (major < 20 || (major === 20 && minor < 19))
-    throw new Error(`${process.version} is too old. Install Node 20.19 or later.`);
+  if (major < 26 || (major === 26 && minor < 11))
+    throw new Error(`${process.version} is too old. Install Node 26.11 or later.`);
   return process.version;
 }
 

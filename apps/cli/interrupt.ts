@@ -6,7 +6,7 @@ export function interruptSignal(): AbortSignal {
   let firstAt = 0;
   const onSignal = (): void => {
     firstAt ||= Date.now();
-    // npm and tsx each pass on the signal that the terminal has already sent to us.
+    // npm passes on the signal that the terminal has already sent to us.
     if (Date.now() - firstAt > 1000) process.exit(EXIT_CODES.interrupted);
     controller.abort();
   };

@@ -21,11 +21,13 @@ export interface Task {
 /** The runs that a client has handed over. They go on between its calls, and only inside `roots`. */
 export class Tasks {
   readonly running = new Map<string, Task>();
+  private readonly host: Host;
+  private readonly roots: string[];
 
-  constructor(
-    private readonly host: Host,
-    private readonly roots: string[],
-  ) {}
+  constructor(host: Host, roots: string[]) {
+    this.host = host;
+    this.roots = roots;
+  }
 
   private allowed(given: string): string {
     const dir = realPath(resolve(this.roots[0] ?? "", given));

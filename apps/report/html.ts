@@ -1,6 +1,10 @@
 /** Markup that is safe to put in a page. Only `html` makes it, and it escapes everything else. */
 export class Html {
-  constructor(readonly markup: string) {}
+  readonly markup: string;
+
+  constructor(markup: string) {
+    this.markup = markup;
+  }
 }
 
 type Part = Html | string | number | false | null | undefined | Part[];

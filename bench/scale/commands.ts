@@ -86,7 +86,7 @@ export async function* interfaces(): Lines {
   const ways = {
     "the command": node(TERCET, "run", "add", "--dir"),
     "the library": node("--input-type=module", "-e", library),
-    "a graph script": node("node_modules/.bin/tsx", "graphs/code.ts", "add", "--dir"),
+    "a graph script": node("graphs/code.ts", "add", "--dir"),
     "MCP, once started": overMcp,
     "Studio's server, once started": inStudio,
   };

@@ -80,8 +80,11 @@ function tidy(results: TestResult[]): TestResult[] {
 /** Runs checks on trees. Results are stored by tree and command, so nothing runs twice unless asked to. */
 export class Checker {
   private readonly probes = new Map<string, Promise<boolean>>();
+  private readonly run: Run;
 
-  constructor(private readonly run: Run) {}
+  constructor(run: Run) {
+    this.run = run;
+  }
 
   private viewOf(copy: Copy, files: string[]): ProjectView {
     const probe = async (line: string): Promise<boolean> =>

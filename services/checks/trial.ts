@@ -18,15 +18,27 @@ export class Trial {
   /** The jobs that ran on the candidate itself. */
   readonly performed: (Job & JobResult)[] = [];
   private readonly timeoutMs: number;
+  private readonly run: Run;
+  readonly base: string;
+  readonly tree: string;
+  readonly checks: Check[];
+  readonly changes: Change[];
+  readonly baseline: JobResult[];
 
   private constructor(
-    private readonly run: Run,
-    readonly base: string,
-    readonly tree: string,
-    readonly checks: Check[],
-    readonly changes: Change[],
-    readonly baseline: JobResult[],
+    run: Run,
+    base: string,
+    tree: string,
+    checks: Check[],
+    changes: Change[],
+    baseline: JobResult[],
   ) {
+    this.run = run;
+    this.base = base;
+    this.tree = tree;
+    this.checks = checks;
+    this.changes = changes;
+    this.baseline = baseline;
     this.timeoutMs = Checker.timeoutAfter(Math.max(0, ...baseline.map((job) => job.ms)));
   }
 

@@ -8,11 +8,10 @@ export class Budget {
   usage: Usage;
   private inFlight = 0;
   private readonly startedAt: number;
+  private readonly limits: Limits;
 
-  constructor(
-    private readonly limits: Limits,
-    past: RunEvent[],
-  ) {
+  constructor(limits: Limits, past: RunEvent[]) {
+    this.limits = limits;
     this.usage = eventsOf(past, "call").reduce((total, call) => addUsage(total, call.usage), NO_USAGE);
     this.startedAt = Date.now() - activeMs(past);
   }

@@ -68,11 +68,12 @@ function onHostPath(program: string): string {
 /** Runs commands on a copy, which they see at the project's own path. With no backend, nothing is isolated. */
 export class Sandbox {
   private readonly toolchains: Toolchains;
+  readonly backend: Backend | undefined;
+  private readonly project: Project;
 
-  constructor(
-    readonly backend: Backend | undefined,
-    private readonly project: Project,
-  ) {
+  constructor(backend: Backend | undefined, project: Project) {
+    this.backend = backend;
+    this.project = project;
     this.toolchains = findToolchains(project.surroundings?.root ?? project.dir);
   }
 

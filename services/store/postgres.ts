@@ -27,8 +27,11 @@ class AdvisoryLocks {
   private connection?: Promise<pg.Client>;
   // A connection takes one query at a time.
   private readonly inTurn = pLimit(1);
+  private readonly connectionString: string;
 
-  constructor(private readonly connectionString: string) {}
+  constructor(connectionString: string) {
+    this.connectionString = connectionString;
+  }
 
   private async connect(): Promise<pg.Client> {
     const client = new pg.Client({ connectionString: this.connectionString, keepAlive: true }).on(

@@ -1,12 +1,40 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync as Sqlite, type StatementSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
-import Sqlite from "libsql";
 import { type Database, schema, type SqlValue } from "./database.ts";
 
+const SQLITE_BUSY = 5;
+
 function isBusy(error: unknown): boolean {
-  return (error as { code?: string }).code?.startsWith("SQLITE_BUSY") ?? false;
+  return (((error as { errcode?: number }).errcode ?? 0) & 255) === SQLITE_BUSY;
+}
+
+/** LangGraph's saver is written for better-sqlite3, of which it uses these four methods. */
+async function openSaver(db: Sqlite, prepare: (sql: string) => StatementSync): Promise<BaseCheckpointSaver> {
+  const { SqliteSaver } = await import("@langchain/langgraph-checkpoint-sqlite");
+  const transaction =
+    (work: (rows: unknown) => void) =>
+    (rows: unknown): void => {
+      db.exec("BEGIN IMMEDIATE");
+      try {
+        work(rows);
+        db.exec("COMMIT");
+      } finally {
+        if (db.isTransaction) db.exec("ROLLBACK");
+      }
+    };
+  const exec = (sql: string): void => db.exec(sql);
+  const saver = new SqliteSaver({
+    exec,
+    prepare,
+    transaction,
+    pragma: (text: string) => exec(`PRAGMA ${text}`),
+  });
+  // The first read creates its tables, which `deleteThread` takes for granted.
+  await saver.getTuple({ configurable: { thread_id: "" } });
+  return saver;
 }
 
 /** SQLite's file lock, which the system frees even after `kill -9`. */
@@ -44,30 +72,15 @@ export async function openSqlite(home: string): Promise<Database> {
     }
   }
 
-  // libsql frees a statement only when it is collected, so each is prepared once.
-  const prepare = db.prepare.bind(db);
-  const statements = new Map<string, ReturnType<typeof prepare>>();
-  db.prepare = ((sql: string) =>
-    statements.get(sql) ?? statements.set(sql, prepare(sql)).get(sql)) as typeof prepare;
-
+  const statements = new Map<string, StatementSync>();
+  const prepare = (sql: string): StatementSync => statements.getOrInsertComputed(sql, () => db.prepare(sql));
   let saver: Promise<BaseCheckpointSaver> | undefined;
   return {
     shared: false,
-    async query<Row>(sql: string, values: SqlValue[] = []): Promise<Row[]> {
-      const statement = db.prepare(sql);
-      if (sql.startsWith("SELECT")) return statement.all(values) as Row[];
-      statement.run(values);
-      return [];
-    },
-    checkpointer: () =>
-      (saver ??= import("@langchain/langgraph-checkpoint-sqlite").then(async ({ SqliteSaver }) => {
-        const opened = new SqliteSaver(db);
-        // The first read creates its tables, which `deleteThread` takes for granted.
-        await opened.getTuple({ configurable: { thread_id: "" } });
-        return opened;
-      })),
+    query: async <Row>(sql: string, values: SqlValue[] = []) => prepare(sql).all(...values) as Row[],
+    checkpointer: () => (saver ??= openSaver(db, prepare)),
     tryLock: async (name) => tryFileLock(home, name),
-    compact: async () => void db.exec("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"),
-    close: async () => void db.close(),
+    compact: async () => db.exec("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"),
+    close: async () => db.close(),
   };
 }

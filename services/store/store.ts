@@ -29,10 +29,13 @@ export interface Spend {
 
 /** Runs, their records and their blobs. */
 export class Store {
-  private constructor(
-    readonly home: string,
-    readonly db: Database,
-  ) {}
+  readonly home: string;
+  readonly db: Database;
+
+  private constructor(home: string, db: Database) {
+    this.home = home;
+    this.db = db;
+  }
 
   static async open({ home, databaseUrl }: StoreSettings): Promise<Store> {
     let db: Database;
@@ -131,7 +134,7 @@ export class Store {
   /** The blobs whose names match an SQL `LIKE` pattern. */
   async blobs(id: string, pattern: string): Promise<{ name: string; data: Buffer }[]> {
     const sql = "SELECT name, data FROM blobs WHERE run = ? AND name LIKE ? ORDER BY name";
-    const rows = await this.db.query<{ name: string; data: ArrayBuffer }>(sql, [id, pattern]);
+    const rows = await this.db.query<{ name: string; data: Uint8Array }>(sql, [id, pattern]);
     return rows.map(({ name, data }) => ({ name, data: Buffer.from(data) }));
   }
 

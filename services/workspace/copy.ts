@@ -27,11 +27,12 @@ export class Copy {
   private readonly written = new Set<string>();
   /** Set once a command has run here, after which any file may differ. */
   touched = false;
+  private readonly snapshots: Snapshots;
+  readonly folder: string;
 
-  constructor(
-    private readonly snapshots: Snapshots,
-    readonly folder: string,
-  ) {
+  constructor(snapshots: Snapshots, folder: string) {
+    this.snapshots = snapshots;
+    this.folder = folder;
     this.dir = join(folder, "tree");
     this.cacheDir = join(folder, "cache");
     this.index = join(folder, "index");

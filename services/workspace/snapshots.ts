@@ -37,13 +37,11 @@ export function projectKey(dir: string): string {
 export class Snapshots {
   readonly gitDir: string;
   private readonly answers = new Map<string, Promise<Buffer>>();
+  /** Told of each new tree, so that a shared store can carry it to other machines. */
+  readonly onTree: (tree: string) => Promise<void>;
 
-  constructor(
-    home: string,
-    dir: string,
-    /** Told of each new tree, so that a shared store can carry it to other machines. */
-    readonly onTree: (tree: string) => Promise<void> = async () => {},
-  ) {
+  constructor(home: string, dir: string, onTree: (tree: string) => Promise<void> = async () => {}) {
+    this.onTree = onTree;
     this.gitDir = join(home, "projects", projectKey(dir));
     if (existsSync(this.gitDir)) return;
     mkdirSync(join(home, "projects"), { recursive: true, mode: 0o700 });
