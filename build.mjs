@@ -1,6 +1,6 @@
 // Bundles the command, which starts about three times faster that way, and the library.
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
 
@@ -39,9 +39,8 @@ await Promise.all([
 ]);
 
 // Helper programs are found beside the module that names them.
-for (const path of readdirSync("services", { recursive: true, encoding: "utf8" })) {
-  if (/\.(mjs|py)$/.test(path)) copyFileSync(`services/${path}`, `dist/${basename(path)}`);
-}
+for (const path of globSync("{services,project,nodes}/**/*.{mjs,py}"))
+  copyFileSync(path, `dist/${basename(path)}`);
 writeFileSync(
   "dist/tercet.js",
   '#!/usr/bin/env node\nimport module from "node:module";\nmodule.enableCompileCache();\nawait import("./main.js");\n',

@@ -2,13 +2,13 @@ export { graph as analyze } from "./graphs/analyze.ts";
 export { graph as basic } from "./graphs/basic.ts";
 export { graph as code, codeGraph } from "./graphs/code.ts";
 export { passOrFail } from "./graphs/routes.ts";
-export { type DriveOptions, type Graph, resumeGraph, runGraph, streamGraph } from "./graphs/run.ts";
+export { type DriveOptions, type Graph, resumeGraph, runGraph, streamGraph } from "./runtime/drive.ts";
 export { runAsScript } from "./graphs/script.ts";
 export { graph as write } from "./graphs/write.ts";
 
 export { approve } from "./nodes/approve.ts";
 export { CODER, coder, coderWith } from "./nodes/coder.ts";
-export { defineNode, joining, type Node } from "./nodes/define-node.ts";
+export { defineNode, joining, type Node } from "./runtime/define-node.ts";
 export { deliver } from "./nodes/deliver.ts";
 export { install } from "./nodes/install.ts";
 export { judge } from "./nodes/judge.ts";
@@ -18,13 +18,13 @@ export { reviewer, reviewerWith } from "./nodes/reviewer.ts";
 export { tester } from "./nodes/tester.ts";
 export { verifier } from "./nodes/verifier.ts";
 
-export { describeChange } from "./tools/change.ts";
-export type { Context } from "./tools/context.ts";
-export { askJson, converse } from "./tools/loop.ts";
-export { readFile } from "./tools/read-file.ts";
-export { askReview, REVIEW_FORMAT } from "./tools/review.ts";
-export { search } from "./tools/search.ts";
-export { defineTool, type Tool } from "./tools/tool.ts";
+export { describeChange } from "./agent/change.ts";
+export type { Context } from "./runtime/context.ts";
+export { askJson, converse } from "./agent/loop.ts";
+export { readFile } from "./agent/tools/read-file.ts";
+export { askReview, REVIEW_FORMAT } from "./agent/review.ts";
+export { search } from "./agent/tools/search.ts";
+export { defineTool, type Tool } from "./agent/tools/tool.ts";
 
 export type { Script } from "./state/chat.ts";
 export { TercetError } from "./state/errors.ts";

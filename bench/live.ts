@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { END, START, StateGraph } from "@langchain/langgraph";
 import { graph as basic } from "../graphs/basic.ts";
 import { graph as code } from "../graphs/code.ts";
-import { type Graph, runGraph } from "../graphs/run.ts";
+import { type Graph, runGraph } from "../runtime/drive.ts";
 import { coder } from "../nodes/coder.ts";
-import { defineNode } from "../nodes/define-node.ts";
+import { defineNode } from "../runtime/define-node.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
 import { Input, State } from "../state/graph-state.ts";
 import { Plan } from "../state/plan.ts";
@@ -107,7 +107,7 @@ const coderAlone = new StateGraph({ state: State, input: Input })
       name: "keep",
       reads: ["drafts"],
       async run({ drafts }, { run }) {
-        await run.record({ type: "kept", tree: Object.values(drafts)[0]?.tree ?? "" });
+        await run.record.add({ type: "kept", tree: Object.values(drafts)[0]?.tree ?? "" });
         return {};
       },
     }),

@@ -1,8 +1,8 @@
 import { graph } from "../graphs/code.ts";
-import { runGraph } from "../graphs/run.ts";
+import { runGraph } from "../runtime/drive.ts";
 import type { Script } from "../state/chat.ts";
 import { file, PASS, plan } from "../test/support/model-server.ts";
-import { unnamedFile } from "../tools/reply-files.ts";
+import { unnamedFile } from "../agent/reply-files.ts";
 import { FINISHED, markdownTable, readRows, share, Workbench } from "./harness.ts";
 import type { Flags } from "./main.ts";
 

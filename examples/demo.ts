@@ -1,6 +1,6 @@
 import { drive } from "../apps/cli/drive.ts";
 import { graph } from "../graphs/code.ts";
-import { openHost, runGraph } from "../graphs/run.ts";
+import { openHost, runGraph } from "../runtime/drive.ts";
 import { REPLIES, REQUIREMENT } from "./demo-replies.ts";
 
 console.error(`This demo calls no model. Its replies are canned: a language model wrote them for the demo, with one

@@ -8,9 +8,10 @@ import { judge } from "../nodes/judge.ts";
 import { plannerWith } from "../nodes/planner.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
 import { reviewerWith } from "../nodes/reviewer.ts";
-import { profileData, scriptPath } from "../services/analysis/scripts.ts";
+import { profileData, scriptPath } from "../nodes/analyze/scripts.ts";
 import { inputWith, State } from "../state/graph-state.ts";
-import { passFailOrMend, RECURSION_LIMIT } from "./routes.ts";
+import { RECURSION_LIMIT } from "../state/options.ts";
+import { passFailOrMend } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Two scripts, written apart, must agree on the key figures. The report is made from the first one's output. */

@@ -6,7 +6,8 @@ import { planner } from "../nodes/planner.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
 import { reviewer } from "../nodes/reviewer.ts";
 import { inputWith, State } from "../state/graph-state.ts";
-import { passOrFail, RECURSION_LIMIT } from "./routes.ts";
+import { RECURSION_LIMIT } from "../state/options.ts";
+import { passOrFail } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Planner, coder and reviewer, and the loop. Nothing is executed, so its best outcome is "unverified". */

@@ -11,14 +11,8 @@ import { reviewer } from "../nodes/reviewer.ts";
 import { tester } from "../nodes/tester.ts";
 import { verifier } from "../nodes/verifier.ts";
 import { Input, State } from "../state/graph-state.ts";
-import {
-  afterApproval,
-  afterMerge,
-  afterTester,
-  afterVerdict,
-  RECURSION_LIMIT,
-  startWork,
-} from "./routes.ts";
+import { RECURSION_LIMIT } from "../state/options.ts";
+import { afterApproval, afterMerge, afterTester, afterVerdict, startWork } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 const ROLES = { planner, coder, reviewer };

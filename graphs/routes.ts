@@ -1,10 +1,6 @@
 import { Send } from "@langchain/langgraph";
 import type { State } from "../state/graph-state.ts";
-import { MAX_ITERATIONS, MAX_TASKS } from "../state/options.ts";
 import { goalsAmong, isLarge, readyTasks } from "../state/plan.ts";
-
-/** Enough steps for the highest cap, so that a run always ends on Tercet's own stop and not on LangGraph's. */
-export const RECURSION_LIMIT = MAX_ITERATIONS * 25 + MAX_TASKS * 8;
 
 function toCoders(state: State): (string | Send)[] {
   if (state.coders === 1) return ["coder"];

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import type { Graph } from "./run.ts";
+import type { Graph } from "../runtime/drive.ts";
 
 /** If the calling file is the one that Node was started with, gives it the whole command line, for its graph. */
 export function runAsScript(fileUrl: string, graph: Graph): void {

@@ -8,7 +8,8 @@ import { reviewerWith } from "../nodes/reviewer.ts";
 import { counter } from "../nodes/write/counter.ts";
 import { OUTLINER, PROOFREADER, WRITER } from "../nodes/write/roles.ts";
 import { inputWith, State } from "../state/graph-state.ts";
-import { passOrFail, RECURSION_LIMIT } from "./routes.ts";
+import { RECURSION_LIMIT } from "../state/options.ts";
+import { passOrFail } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Plan, draft, count, proofread. */

@@ -1,5 +1,5 @@
 import { interrupt } from "@langchain/langgraph";
-import { defineNode, type Node } from "./define-node.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const QUESTION = "Go ahead with this plan? Answer yes, no, or with a correction.";
 

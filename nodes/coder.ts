@@ -3,18 +3,18 @@ import { describeConstraints } from "../state/constraints.ts";
 import type { Draft, State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
 import { goalsAmong, numberedCriteria, type Task } from "../state/plan.ts";
-import { briefing, namedFiles, projectRules, quoteTests } from "../tools/briefing.ts";
-import type { Context } from "../tools/context.ts";
-import { editFile } from "../tools/edit-file.ts";
-import { converse, FRESH_TEMPERATURE } from "../tools/loop.ts";
-import { recordDraft } from "../tools/change.ts";
-import { readFile } from "../tools/read-file.ts";
-import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../tools/reply-files.ts";
-import { runCommand } from "../tools/run.ts";
-import { search } from "../tools/search.ts";
-import type { Desk, Tool } from "../tools/tool.ts";
-import { writeFile } from "../tools/write-file.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { briefing, namedFiles, projectRules, quoteTests } from "../agent/briefing.ts";
+import type { Context } from "../runtime/context.ts";
+import { editFile } from "../agent/tools/edit-file.ts";
+import { converse, FRESH_TEMPERATURE } from "../agent/loop.ts";
+import { recordDraft } from "../agent/change.ts";
+import { readFile } from "../agent/tools/read-file.ts";
+import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../agent/reply-files.ts";
+import { runCommand } from "../agent/tools/run.ts";
+import { search } from "../agent/tools/search.ts";
+import type { ToolContext, Tool } from "../agent/tools/tool.ts";
+import { writeFile } from "../agent/tools/write-file.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Checks and a review follow your turn, and a tester writes the new tests.
 Give a new or short file in your reply: ${FILE_FORMAT}. Change a long one with edit_file, and end a message with DONE if its edits finish the work.
@@ -33,7 +33,7 @@ const READS = [
   "lane",
 ] as const;
 
-export interface Craft {
+export interface CoderOptions {
   system: string;
   tools: Tool[];
   /** For a role that writes one file: its path. The reply is then that file. */
@@ -43,15 +43,16 @@ export interface Craft {
 async function work(
   state: Pick<State, (typeof READS)[number]>,
   context: Context,
-  craft: Craft,
+  options: CoderOptions,
   from: string,
   tasks: Task[],
 ): Promise<Draft> {
   const { requirement, plan, start, outline, baseline, suite, feedback, iteration, stall, lane } = state;
   const { run } = context;
   const tree = await run.snapshots.graft(from, suite.tree, suite.files);
-  const [copy, files] = await Promise.all([run.copy(context.speaker, tree), run.snapshots.files(tree)]);
-  const desk: Desk = {
+  using copy = await run.copy(context.speaker, tree);
+  const files = await run.snapshots.files(tree);
+  const desk: ToolContext = {
     run,
     copy,
     forbids: (path) =>
@@ -60,7 +61,7 @@ async function work(
         : undefined,
   };
 
-  const onlyFile = craft.onlyFile?.(run.spec);
+  const onlyFile = options.onlyFile?.(run.spec);
   const planned = onlyFile ? [onlyFile] : [...new Set(tasks.flatMap((task) => task.files))];
   const changed = (await run.snapshots.changedPaths(start, tree)).filter(
     (path) => iteration > 0 && !suite.files.includes(path),
@@ -98,7 +99,7 @@ async function work(
   );
   const target = onlyFile ?? (sources.size === 1 ? [...sources][0] : undefined);
   const ending = await converse<Omit<Draft, "tree">>(context, {
-    ...craft,
+    ...options,
     user,
     reminder: `${feedback && iteration ? "Fix" : "Write"} ${target ?? "the files"} now${onlyFile ? "" : ", with no commentary"}.`,
     desk,
@@ -127,18 +128,23 @@ async function work(
   return { tree: draft, ...ending };
 }
 
-export function coderWith(craft: Craft): Node<"coder"> {
+export function coderWith(options: CoderOptions): Node<"coder"> {
   return defineNode({
     name: "coder",
     reads: [...READS, "candidate", "next"],
     async run(state, context) {
       const from = state.next === "restart" ? state.start : state.candidate;
-      return { drafts: { [context.speaker]: await work(state, context, craft, from, state.plan.task_list) } };
+      return {
+        drafts: { [context.speaker]: await work(state, context, options, from, state.plan.task_list) },
+      };
     },
   });
 }
 
-export const CODER: Craft = { system: SYSTEM, tools: [readFile, search, writeFile, editFile, runCommand] };
+export const CODER: CoderOptions = {
+  system: SYSTEM,
+  tools: [readFile, search, writeFile, editFile, runCommand],
+};
 
 export const coder: Node<"coder"> = coderWith(CODER);
 /** For a graph that executes nothing. */

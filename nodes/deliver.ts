@@ -1,6 +1,6 @@
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { TercetError } from "../state/errors.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 /** Only PASS changes the user's folder. Otherwise the best candidate stays in the store. */
 export const deliver: Node<"deliver"> = defineNode({
@@ -16,7 +16,7 @@ export const deliver: Node<"deliver"> = defineNode({
       );
     const { id, spec, store, snapshots } = run;
     const tree = best?.tree ?? base;
-    await run.record({ type: "kept", tree });
+    await run.record.add({ type: "kept", tree });
     const ending = (words: string): { outcome: typeof outcome } => ({
       outcome: { ...outcome, message: `${outcome.message} ${words}` },
     });

@@ -1,5 +1,5 @@
-import { installDependencies } from "../services/checks/dependencies.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { installDependencies } from "../project/dependencies.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 export const install: Node<"install"> = defineNode({
   name: "install",

@@ -1,10 +1,10 @@
-import { RUNNERS } from "../services/checks/runners/index.ts";
-import { flawOf } from "../services/checks/suite.ts";
-import type { Run } from "../services/run.ts";
+import { RUNNERS } from "../project/languages/index.ts";
+import { flawOf } from "../verify/suite.ts";
+import type { Run } from "../runtime/run.ts";
 import { isTestPath, projectPath } from "../services/workspace/paths.ts";
 import type { Suite } from "../state/graph-state.ts";
 import { decide, JUDGED, type Judged, objections, splitWaivers, upheldDisputes } from "../state/verdict.ts";
-import { defineNode, joining, type Node } from "./define-node.ts";
+import { defineNode, joining, type Node } from "../runtime/define-node.ts";
 
 /** Adds the tests that reviewers supplied with blocking findings. One that is unusable is left out. */
 async function withReviewersTests(run: Run, { reviews, suite, candidate }: Judged): Promise<Suite> {
@@ -12,7 +12,8 @@ async function withReviewersTests(run: Run, { reviews, suite, candidate }: Judge
     findings.flatMap(({ blocking, test }) => (blocking && test) || []),
   );
   if (!tests.length) return suite;
-  const [copy, taken] = await Promise.all([run.copy("checks", suite.tree), run.snapshots.files(candidate)]);
+  using copy = await run.copy("checks", suite.tree);
+  const taken = await run.snapshots.files(candidate);
   const files = [...suite.files];
   for (const { path: given, content } of tests) {
     try {
@@ -61,7 +62,7 @@ export const judge: Node<"judge"> = joining(
       });
       const pass = decision.outcome !== undefined && decision.outcome?.status !== "fail";
       const waived = splitWaivers(state).confirmed.map(({ name }) => name);
-      await run.record({
+      await run.record.add({
         type: "verdict",
         iteration: decision.iteration,
         tree: candidate,

@@ -1,5 +1,5 @@
 import { readyTasks } from "../state/plan.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 /** Joins the tasks that were built side by side. Of two that touched one file, the less urgent is redone afterwards. */
 export const merge: Node<"merge"> = defineNode({

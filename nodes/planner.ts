@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { Run } from "../services/run.ts";
+import type { Run } from "../runtime/run.ts";
 import { Constraints } from "../state/constraints.ts";
 import { eventsOf } from "../state/events.ts";
 import { cluesOf, mainFile, Plan } from "../state/plan.ts";
-import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
-import { askJson } from "../tools/loop.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
+import { askJson } from "../agent/loop.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work.
 Reply with one line of JSON, its prose in the requirement's language, shaped like:
@@ -48,7 +48,8 @@ export function plannerWith(system: string): Node<"planner"> {
     reads: ["requirement", "base", "outline", "baseline", "feedback"],
     async run({ requirement, base, outline, baseline, feedback }, context) {
       const { run } = context;
-      const [copy, files] = await Promise.all([run.copy("checks", base), run.snapshots.files(base)]);
+      using copy = await run.copy("checks", base);
+      const files = await run.snapshots.files(base);
       const user = briefing({
         "Earlier request and plan, which this one follows": await earlierRun(run),
         "Project rules": projectRules(copy, files, requirement),
@@ -75,7 +76,7 @@ export function plannerWith(system: string): Node<"planner"> {
       ) {
         first.files = [mainFile(cluesOf(plan, requirement))];
       }
-      await run.record({ type: "plan", plan });
+      await run.record.add({ type: "plan", plan });
       return { plan, next: "code", feedback: "" };
     },
   });

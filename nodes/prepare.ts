@@ -1,11 +1,11 @@
-import type { Run } from "../services/run.ts";
-import { isRed } from "../services/checks/trial.ts";
-import { outline } from "../services/workspace/outline.ts";
+import type { Run } from "../runtime/run.ts";
+import { isRed } from "../verify/trial.ts";
+import { outline } from "../project/outline.ts";
 import type { TestResult } from "../state/evidence.ts";
 import type { State, Update } from "../state/graph-state.ts";
-import { describeFailures } from "../tools/briefing.ts";
-import type { Context } from "../tools/context.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { describeFailures } from "../agent/briefing.ts";
+import type { Context } from "../runtime/context.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const MAX_FAILING = 40;
 
@@ -13,6 +13,7 @@ const MAX_FAILING = 40;
 async function freshState(run: Run, requirement: string): Promise<Update & Pick<State, "base">> {
   const base = await run.base();
   const files = await run.snapshots.files(base);
+  using copy = await run.copy("checks", base);
   return {
     dir: null,
     maxIterations: null,
@@ -34,7 +35,7 @@ async function freshState(run: Run, requirement: string): Promise<Update & Pick<
     base,
     start: base,
     candidate: base,
-    outline: files.length ? await outline(await run.copy("checks", base), files, requirement) : "",
+    outline: files.length ? await outline(copy, files, requirement) : "",
     checks: [],
     baseline: { failing: [], summary: "" },
     suite: { tree: base, files: [], repairs: 0, disputes: 0 },

@@ -1,11 +1,11 @@
 import type { Evidence } from "../state/evidence.ts";
 import { numberedCriteria } from "../state/plan.ts";
-import { briefing, describeFailures, projectRules } from "../tools/briefing.ts";
-import { describeChange, describeDocument } from "../tools/change.ts";
-import { readFile } from "../tools/read-file.ts";
-import { askReview, REVIEW_FORMAT } from "../tools/review.ts";
-import { search } from "../tools/search.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { briefing, describeFailures, projectRules } from "../agent/briefing.ts";
+import { describeChange, describeDocument } from "../agent/change.ts";
+import { readFile } from "../agent/tools/read-file.ts";
+import { askReview, REVIEW_FORMAT } from "../agent/review.ts";
+import { search } from "../agent/tools/search.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const SYSTEM = `You are the reviewer. Check the change for syntax errors, bugs, security risks, the language's style, and whether it meets every part of the requirement.
 ${REVIEW_FORMAT}
@@ -47,7 +47,8 @@ export function reviewerWith(system: string): Node<"reviewer"> {
       const change = await (run.spec.out
         ? describeDocument(run, start, candidate, unread)
         : describeChange(run, base, candidate, unread));
-      const [copy, files] = await Promise.all([run.copy("checks", candidate), run.snapshots.files(base)]);
+      using copy = await run.copy("checks", candidate);
+      const files = await run.snapshots.files(base);
       const user = briefing({
         "Project rules": projectRules(copy, files, change.text),
         Requirement: requirement,

@@ -1,23 +1,23 @@
 import { basename, dirname, extname, join } from "node:path";
-import { onlyAdds } from "../services/checks/guard.ts";
-import type { Runner } from "../services/checks/runner.ts";
-import { RUNNERS, runnerNamed } from "../services/checks/runners/index.ts";
-import { declaredTests } from "../services/checks/suite.ts";
-import type { Run } from "../services/run.ts";
-import { showFiles } from "../services/workspace/outline.ts";
+import { onlyAdds } from "../verify/guard.ts";
+import type { Runner } from "../project/runner.ts";
+import { RUNNERS, runnerNamed } from "../project/languages/index.ts";
+import { declaredTests } from "../verify/suite.ts";
+import type { Run } from "../runtime/run.ts";
+import { showFiles } from "../project/outline.ts";
 import { isTestPath } from "../services/workspace/paths.ts";
 import { TercetError } from "../state/errors.ts";
 import type { Check } from "../state/evidence.ts";
 import { cluesOf, mainFile, numberedCriteria } from "../state/plan.ts";
-import { briefing, namedFiles, projectRules } from "../tools/briefing.ts";
-import { recordDraft } from "../tools/change.ts";
-import { converse } from "../tools/loop.ts";
-import { readFile } from "../tools/read-file.ts";
-import { FILE_FORMAT, writeReplyFiles } from "../tools/reply-files.ts";
-import { search } from "../tools/search.ts";
-import { askForForm, asTestFile, examplesIn, subjectsOf } from "../tools/test-form.ts";
-import type { Desk } from "../tools/tool.ts";
-import { defineNode, type Node } from "./define-node.ts";
+import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
+import { recordDraft } from "../agent/change.ts";
+import { converse } from "../agent/loop.ts";
+import { readFile } from "../agent/tools/read-file.ts";
+import { FILE_FORMAT, writeReplyFiles } from "../agent/reply-files.ts";
+import { search } from "../agent/tools/search.ts";
+import { askForForm, asTestFile, examplesIn, subjectsOf } from "../agent/test-form.ts";
+import type { ToolContext } from "../agent/tools/tool.ts";
+import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const SYSTEM = `You are the tester. Write acceptance tests for code that someone else is writing now. Import or run it exactly as the interface says; if a command line is asked for, run it. Test each example given, then each criterion and its edge cases, with its number in the test's name (test_c1_adds). Assert one thing a test, and only what the requirement and criteria state.
 Reply with each new test file as ${FILE_FORMAT}.
@@ -62,7 +62,7 @@ export const tester: Node<"tester"> = defineNode({
     const source = mainFile(clues);
     const { runners, suggestion } = await chooseRunners(run, start, checks, source);
     const files = await run.snapshots.files(start);
-    const copy = await run.copy("checks", suite.tree);
+    using copy = await run.copy("checks", suite.tree);
     const example = files.find(
       (path) => runners.some((runner) => runner.testFile.test(path)) && declaredTests(copy.text(path)).length,
     );
@@ -75,7 +75,7 @@ export const tester: Node<"tester"> = defineNode({
       ? runners[0]?.form?.(source, subjects, await run.checker.view(suite.tree))
       : undefined;
 
-    const desk: Desk = {
+    const desk: ToolContext = {
       run,
       copy,
       forbids(path, text) {

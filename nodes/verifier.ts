@@ -1,7 +1,7 @@
-import { examine } from "../services/checks/examine.ts";
+import { examine } from "../verify/examine.ts";
 import { compareRanks, type Evidence, rankOf } from "../state/evidence.ts";
 import type { Suite } from "../state/graph-state.ts";
-import { defineNode, joining, type Node } from "./define-node.ts";
+import { defineNode, joining, type Node } from "../runtime/define-node.ts";
 
 /** Runs the checks on each draft, and makes the one that fares best the candidate. No model is asked. */
 export const verifier: Node<"verifier"> = joining(
@@ -41,7 +41,7 @@ export const verifier: Node<"verifier"> = joining(
         suite = { ...suite, tree: start, files: [] };
         evidence = await examineAll(suite);
       }
-      await run.record({ type: "evidence", evidence });
+      await run.record.add({ type: "evidence", evidence });
       return { candidate: evidence.tree, evidence, suite };
     },
   }),

@@ -56,7 +56,7 @@ export function splitWaivers({
 }
 
 /** The reason in the coder's own words, if every coder says that it cannot be done. */
-function surrender({ drafts }: Judged): string | undefined {
+function reasonGivenUp({ drafts }: Judged): string | undefined {
   return Object.values(drafts).every((draft) => draft.cannot) ? Object.values(drafts)[0]?.cannot : undefined;
 }
 
@@ -119,7 +119,7 @@ export function decide(state: Judged, { maxIterations, canEscalate }: Policy): D
   const { candidate, evidence, seen, drafts } = state;
   const iteration = state.iteration + 1;
   const reasons = objections(state);
-  const cannot = surrender(state);
+  const cannot = reasonGivenUp(state);
   if (!reasons.length && !cannot)
     return {
       next: "deliver",

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { checkText } from "../state/constraints.ts";
+import { checkText } from "../nodes/write/constraints.ts";
 import { fail, has, PASS, plan, world } from "./support/world.ts";
 
 describe("write", () => {

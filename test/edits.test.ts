@@ -3,13 +3,13 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { deliverChange } from "../services/workspace/delivery.ts";
-import { unnamedFile } from "../tools/reply-files.ts";
+import { unnamedFile } from "../agent/reply-files.ts";
 import { applyEdit, rewrite } from "../services/workspace/edit.ts";
-import { fenced } from "../services/workspace/outline.ts";
+import { fenced } from "../project/outline.ts";
 import { projectPath } from "../services/workspace/paths.ts";
 import { Snapshots } from "../services/workspace/snapshots.ts";
-import { parseBlocks } from "../tools/file-blocks.ts";
-import { objectsIn } from "../tools/json-reply.ts";
+import { parseBlocks } from "../agent/file-blocks.ts";
+import { objectsIn } from "../agent/json-reply.ts";
 import { readTree, scratch, writeFiles } from "./support/world.ts";
 
 const SEEDED = { seed: 20270103 };

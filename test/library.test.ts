@@ -69,7 +69,7 @@ test("a node's own field reaches a later node, which is given nothing else", asy
 });
 
 test("reading a field that was not declared is a compile error", () => {
-  const source = `import { defineNode } from "${ROOT}/nodes/define-node.ts";\ndefineNode({ name: "n", reads: ["base"], run: (state) => ({ feedback: state.base + state.candidate }) });`;
+  const source = `import { defineNode } from "${ROOT}/runtime/define-node.ts";\ndefineNode({ name: "n", reads: ["base"], run: (state) => ({ feedback: state.base + state.candidate }) });`;
   const dir = writeFiles(scratch(), {
     "node.mts": source,
     "tsconfig.json": JSON.stringify({ extends: join(ROOT, "tsconfig.json"), include: ["node.mts"] }),
@@ -111,7 +111,7 @@ test("the README's picture is the compiled graph (npm test -- -u redraws it)", a
 });
 
 test("imports go one way, and no node imports another", () => {
-  const layers = ["state", "services", "tools", "nodes", "graphs", "apps"];
+  const layers = ["state", "services", "project", "verify", "runtime", "agent", "nodes", "graphs", "apps"];
   const paths = layers.flatMap((layer) =>
     readdirSync(join(ROOT, layer), { recursive: true, encoding: "utf8" }).map((path) => join(layer, path)),
   );
@@ -125,8 +125,7 @@ test("imports go one way, and no node imports another", () => {
       ]),
     )
     .filter(
-      ([from, to]) =>
-        rank(to) > rank(from) || (rank(from) === 3 && rank(to) === 3 && to !== "nodes/define-node.ts"),
+      ([from, to]) => rank(to) > rank(from) || (from.startsWith("nodes/") && /^nodes\/[^/]+$/.test(to)),
     );
   // A graph file that is run as a script has to reach the command line.
   expect(wrong).toEqual([["graphs/script.ts", "apps/cli/program.ts"]]);

@@ -1,7 +1,7 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { statementsOf } from "../services/workspace/outline.ts";
-import { asTestFile, examplesIn, subjectsOf } from "../tools/test-form.ts";
+import { statementsOf } from "../project/outline.ts";
+import { asTestFile, examplesIn, subjectsOf } from "../agent/test-form.ts";
 import { file, HAPPY, has, world } from "./support/world.ts";
 
 test.each([
@@ -22,7 +22,7 @@ test("examples are calls with results, not code or a report of what happens now"
 
 test("statements lose no text, and none ends at its decorator", () => {
   const line = fc.constantFrom("@mark(", ")", "#[test]", "def a():", "  b", "}", "");
-  fc.assert(
+  return fc.assert(
     fc.property(fc.array(line), (lines) => {
       const statements = statementsOf(lines.join("\n"));
       expect(statements.join("")).toBe(lines.join("\n"));

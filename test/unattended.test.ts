@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { openHost } from "../graphs/run.ts";
+import { openHost } from "../runtime/drive.ts";
 import { ADD_TEST, BAD, call, file, GOOD, HAPPY, PASS, sendError, world } from "./support/world.ts";
 
 const never = () => new Promise<string>(() => {});

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import pLimit from "p-limit";
-import { graphNamed } from "../../graphs/index.ts";
-import { checkBatchCost, createGates, driveJob, type Job } from "../../graphs/job.ts";
-import { checkedSettings, createRun } from "../../services/open-run.ts";
+import { graphNamed } from "../graphs.ts";
+import { checkBatchCost, createGates, driveJob, type Job } from "../queue/job.ts";
+import { checkedSettings, createRun } from "../../runtime/open-run.ts";
 import { asTercetError } from "../../state/errors.ts";
 import { Concurrency, Limits, parseFlags, parseOptions } from "../../state/options.ts";
 import {

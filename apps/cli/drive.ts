@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline/promises";
 import { setFlagsFromString } from "node:v8";
-import { graphNamed } from "../../graphs/index.ts";
-import { replayGraph } from "../../graphs/replay.ts";
-import { type DriveOptions, type Graph, resumeGraph, runGraph } from "../../graphs/run.ts";
-import type { Host } from "../../services/open-run.ts";
+import { graphNamed } from "../graphs.ts";
+import { replayGraph } from "../../runtime/replay.ts";
+import { type DriveOptions, type Graph, resumeGraph, runGraph } from "../../runtime/drive.ts";
+import type { Host } from "../../runtime/open-run.ts";
 import { readUserText } from "../../services/text-file.ts";
 import { TercetError } from "../../state/errors.ts";
 import { Limits, type RunRequest } from "../../state/options.ts";

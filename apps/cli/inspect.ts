@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
-import { moveChange, patchOf, prune as pruneStore, readHistory } from "../../services/history.ts";
+import { moveChange, patchOf, prune as pruneStore, readHistory } from "../../runtime/history.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES } from "../../state/result.ts";
 import { print, printJson } from "./output.ts";
@@ -45,7 +45,7 @@ export const apply = mover("apply");
 export const undo = mover("undo");
 
 export const verify = withStore(async ({ argument: id, flags }, host) => {
-  const result = await (await import("../../services/checks/recheck.ts")).recheck(host, id);
+  const result = await (await import("../../runtime/recheck.ts")).recheck(host, id);
   process.exitCode = EXIT_CODES[result.status];
   if (flags.json) printJson(result);
   else print(`${result.status.toUpperCase()}: ${result.message}`);

@@ -1,5 +1,5 @@
 import { Command, CommanderError } from "commander";
-import type { Graph } from "../../graphs/run.ts";
+import type { Graph } from "../../runtime/drive.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { asTercetError, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES, resultWithoutRun } from "../../state/result.ts";

@@ -1,5 +1,5 @@
 import { loadEnvironment } from "../../services/environment.ts";
-import type { Host } from "../../services/open-run.ts";
+import type { Host } from "../../runtime/open-run.ts";
 import { Store } from "../../services/store/store.ts";
 import type { Invocation } from "./program.ts";
 

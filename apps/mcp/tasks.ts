@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { graph } from "../../graphs/code.ts";
-import { resumeGraph } from "../../graphs/run.ts";
-import { checkedSettings, createRun, type Host } from "../../services/open-run.ts";
+import { resumeGraph } from "../../runtime/drive.ts";
+import { checkedSettings, createRun, type Host } from "../../runtime/open-run.ts";
 import type { StoredRun } from "../../services/store/store.ts";
 import { isInside } from "../../services/workspace/paths.ts";
 import { realPath } from "../../services/workspace/places.ts";

@@ -1,4 +1,4 @@
-import type { Host } from "../../services/open-run.ts";
+import type { Host } from "../../runtime/open-run.ts";
 import { TercetError } from "../../state/errors.ts";
 
 export const QUEUE = "tercet";

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { createPostgresBackend, Queue } from "bullmq";
 import pLimit from "p-limit";
-import type { Job } from "../../graphs/job.ts";
-import { moveChange } from "../../services/history.ts";
-import { type Host, openRun } from "../../services/open-run.ts";
+import type { Job } from "./job.ts";
+import { moveChange } from "../../runtime/history.ts";
+import { type Host, openRun } from "../../runtime/open-run.ts";
 import { patiently } from "../../services/store/postgres.ts";
 import { asTercetError, TercetError } from "../../state/errors.ts";
 import type { RunResult } from "../../state/result.ts";

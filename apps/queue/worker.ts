@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createPostgresBackend, Worker } from "bullmq";
-import { createGates, driveJob, type Job } from "../../graphs/job.ts";
+import { createGates, driveJob, type Job } from "./job.ts";
 import { describeService } from "../../services/model/settings.ts";
-import { checkedSettings } from "../../services/open-run.ts";
+import { checkedSettings } from "../../runtime/open-run.ts";
 import { messageOf } from "../../state/errors.ts";
 import { Concurrency, parseFlags } from "../../state/options.ts";
 import type { RunResult } from "../../state/result.ts";

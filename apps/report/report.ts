@@ -1,5 +1,5 @@
-import type { FullResults } from "../../services/checks/examine.ts";
-import { type History, readHistory } from "../../services/history.ts";
+import type { FullResults } from "../../verify/examine.ts";
+import { type History, readHistory } from "../../runtime/history.ts";
 import type { Store } from "../../services/store/store.ts";
 import { activeMs, changeOf, type EventOf, eventsOf, type RunEvent } from "../../state/events.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";

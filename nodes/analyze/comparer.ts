@@ -1,9 +1,9 @@
-import { compareFigures, keyFigures, typedNumbers } from "../../services/analysis/figures.ts";
-import { runScript } from "../../services/analysis/scripts.ts";
-import type { Run } from "../../services/run.ts";
+import { compareFigures, keyFigures, typedNumbers } from "./figures.ts";
+import { runScript } from "./scripts.ts";
+import type { Run } from "../../runtime/run.ts";
 import { type Evidence, evidenceFrom } from "../../state/evidence.ts";
 import type { State } from "../../state/graph-state.ts";
-import { defineNode, joining, type Node } from "../define-node.ts";
+import { defineNode, joining, type Node } from "../../runtime/define-node.ts";
 
 const READS = ["requirement", "plan", "outline", "drafts", "suite", "start"] as const;
 
@@ -58,7 +58,7 @@ export const comparer: Node<"verifier"> = joining(
     reads: READS,
     async run(state, { run }) {
       const evidence = await weigh(run, state);
-      await run.record({ type: "evidence", evidence });
+      await run.record.add({ type: "evidence", evidence });
       return { candidate: evidence.tree, evidence };
     },
   }),

@@ -1,9 +1,9 @@
-import { scriptPath } from "../../services/analysis/scripts.ts";
-import { briefing } from "../../tools/briefing.ts";
-import { recordDraft } from "../../tools/change.ts";
-import { converse } from "../../tools/loop.ts";
-import { replyAsFile } from "../../tools/reply-files.ts";
-import { defineNode, type Node } from "../define-node.ts";
+import { scriptPath } from "./scripts.ts";
+import { briefing } from "../../agent/briefing.ts";
+import { recordDraft } from "../../agent/change.ts";
+import { converse } from "../../agent/loop.ts";
+import { replyAsFile } from "../../agent/reply-files.ts";
+import { defineNode, type Node } from "../../runtime/define-node.ts";
 
 const SYSTEM = `You are the tester. Compute the key figures of an analysis that someone else is writing now, so that theirs can be checked. Reply with one Python script in a fenced block, shaped like:
 \`\`\`python
@@ -19,7 +19,7 @@ export const recomputer: Node<"tester"> = defineNode({
   reads: ["requirement", "plan", "outline", "suite", "next", "feedback"],
   async run({ requirement, plan, outline, suite, next, feedback }, context) {
     const path = scriptPath(context.run.spec, "check.py");
-    const copy = await context.run.copy("checks", suite.tree);
+    using copy = await context.run.copy("checks", suite.tree);
     const user = briefing({
       Data: outline,
       Question: requirement,

@@ -1,4 +1,4 @@
-import { REVIEW_FORMAT } from "../../tools/review.ts";
+import { REVIEW_FORMAT } from "../../agent/review.ts";
 
 export const DESIGNER = `You are the planner. Plan how to answer a question about data, of which you see a profile. Two analysts will each compute your key figures, and must get the same values.
 Reply with JSON only, its prose in the question's language, shaped like:

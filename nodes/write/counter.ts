@@ -1,6 +1,6 @@
-import { checkText } from "../../state/constraints.ts";
+import { checkText } from "./constraints.ts";
 import { evidenceFrom } from "../../state/evidence.ts";
-import { defineNode, type Node } from "../define-node.ts";
+import { defineNode, type Node } from "../../runtime/define-node.ts";
 
 /** Checks by code what can be counted, which models do badly. */
 export const counter: Node<"verifier"> = defineNode({
@@ -8,9 +8,10 @@ export const counter: Node<"verifier"> = defineNode({
   reads: ["requirement", "plan", "drafts", "start"],
   async run({ requirement, plan, drafts, start }, { run }) {
     const tree = drafts.coder?.tree ?? start;
-    const text = (await run.copy("checks", tree)).text(run.spec.out ?? "");
+    using copy = await run.copy("checks", tree);
+    const text = copy.text(run.spec.out ?? "");
     const evidence = evidenceFrom(tree, checkText(text, plan.constraints, requirement), "check");
-    await run.record({ type: "evidence", evidence });
+    await run.record.add({ type: "evidence", evidence });
     return { candidate: tree, evidence };
   },
 });

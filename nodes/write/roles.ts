@@ -1,4 +1,4 @@
-import { REVIEW_FORMAT } from "../../tools/review.ts";
+import { REVIEW_FORMAT } from "../../agent/review.ts";
 
 export const OUTLINER = `You are the planner. Outline the text that the brief asks for.
 Reply with JSON only, its prose in the brief's language, shaped like:

@@ -159,7 +159,7 @@ export class Sandbox {
     const { copy, line, timeoutMs, signal, out = "" } = command;
     const { dir, packages, network } = this.project;
     const scratch = mkdtempSync(join(copy.folder, "command-"));
-    copy.touched = true;
+    copy.touched = copy.hasRun = true;
     try {
       mkdirSync(join(scratch, "home"));
       const shell = ["/bin/sh", "-c", `exec 2>&1\n${line}`];

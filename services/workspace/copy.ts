@@ -27,6 +27,8 @@ export class Copy {
   private readonly written = new Set<string>();
   /** Set once a command has run here, after which any file may differ. */
   touched = false;
+  /** Whether any command has ever run here. */
+  hasRun = false;
   private readonly snapshots: Snapshots;
   readonly folder: string;
 

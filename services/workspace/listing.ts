@@ -35,7 +35,7 @@ export async function repositoryOf(dir: string): Promise<string | undefined> {
 }
 
 /** Lists `dir` by its ignore rules. A plain folder borrows `spareGitDir`, which has no index. */
-async function listByGit(dir: string, spareGitDir: string, flags: string[]): Promise<string[]> {
+export async function listByGit(dir: string, spareGitDir: string, flags: string[]): Promise<string[]> {
   const args = [
     "ls-files",
     "-z",
@@ -102,19 +102,4 @@ export function listDocument(dir: string, out: string): string[] {
     ? readdirSync(join(dir, folder)).map((name) => `${folder}/${name}`)
     : [];
   return [out, ...companions].filter((path) => stats(path)?.isFile() && !isSecret(path));
-}
-
-const INSTALLED =
-  /(^|\/)(node_modules|\.venv|venv|\.yarn(\/[^/]+)?|vendor|[^/]+\.egg-info|\.pnp\.[\w.]+|_version\.py|[^/]+\.so)$/;
-
-/** What installing the project left in it: ignored, and yet needed by its checks. Paths are absolute. */
-export async function listInstalled(root: string, spareGitDir: string): Promise<string[]> {
-  const ignored = await listByGit(root, spareGitDir, ["--ignored", "--directory"]);
-  const paths = ignored.map((entry) => entry.replace(/\/$/, ""));
-  const isNeeded = (path: string): boolean =>
-    INSTALLED.test(path) ||
-    existsSync(join(root, path, "pyvenv.cfg")) ||
-    // Workspace packages import each other's build output.
-    (/.\/(dist|lib)$/.test(path) && existsSync(join(root, dirname(path), "package.json")));
-  return paths.filter(isNeeded).map((path) => join(root, path));
 }

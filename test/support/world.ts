@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { onTestFinished } from "vitest";
 import { writeFiles } from "../../bench/harness.ts";
 import { graph as code } from "../../graphs/code.ts";
-import { openHost, resumeGraph, runGraph } from "../../graphs/run.ts";
+import { openHost, resumeGraph, runGraph } from "../../runtime/drive.ts";
 import { removeFolder } from "../../services/workspace/copy.ts";
 import { file, KEY, PASS, plan, startModelServer } from "./model-server.ts";
 

@@ -1,0 +1,52 @@
+import { declaredTests, mentions } from "../verify/suite.ts";
+import type { Run } from "../runtime/run.ts";
+import type { Copy } from "../services/workspace/copy.ts";
+import { filesNamedIn, showFiles, statementsOf } from "../project/outline.ts";
+import type { Failure } from "../state/evidence.ts";
+
+const MAX_FILE_TOKENS = 16_000;
+
+/** Titled sections for a prompt. Empty ones are left out. */
+export function briefing(sections: Record<string, string | string[] | false | undefined>): string {
+  return Object.entries(sections)
+    .map(([title, body]) => [title, Array.isArray(body) ? body.join("\n") : body])
+    .filter(([, body]) => body)
+    .map(([title, body]) => `# ${title}\n${body}`)
+    .join("\n\n");
+}
+
+/** The files that `text` names, so that a model need not spend a call on reading them. */
+export function namedFiles(run: Run, copy: Copy, files: string[], text: string): string {
+  return showFiles(copy, filesNamedIn(text, files), Math.min(MAX_FILE_TOKENS, run.model.inputTokens / 3));
+}
+
+/** The tests that `feedback` names, or all of a file that it names with none. Models repeat a file that is shown as one. */
+export function quoteTests(run: Run, copy: Copy, paths: string[], feedback: string): string {
+  const quotes = paths.flatMap((path) => {
+    const source = copy.text(path);
+    const failing = declaredTests(source).filter((name) => feedback.includes(name));
+    const named = statementsOf(source).filter((text) => failing.some((name) => text.includes(name)));
+    return named.length ? named : mentions(feedback, path) ? source : [];
+  });
+  return quotes
+    .join("")
+    .trim()
+    .slice(0, Math.min(MAX_FILE_TOKENS, run.model.inputTokens / 2));
+}
+
+/** The project's instructions for agents: the top one, and those above the files that `text` names. */
+export function projectRules(copy: Copy, files: string[], text: string): string {
+  const named = filesNamedIn(text, files);
+  const applies = (path: string): boolean =>
+    path === "AGENTS.md" || named.some((file) => file.startsWith(path.slice(0, -"AGENTS.md".length)));
+  const rules = files.filter((path) => /(^|\/)AGENTS\.md$/.test(path) && applies(path));
+  return rules.map((path) => copy.text(path).trim().slice(0, 16_000)).join("\n\n");
+}
+
+export function describeFailures(
+  failures: Pick<Failure, "id" | "message">[],
+  total: number = failures.length,
+): string {
+  const shown = failures.map(({ id, message }, index) => (index < 5 ? `${id}\n${message}` : id));
+  return [...shown, ...(total > failures.length ? [`(${total - failures.length} more)`] : [])].join("\n");
+}

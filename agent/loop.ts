@@ -1,0 +1,199 @@
+import { z } from "zod";
+import type { Message, Reply, ToolCall } from "../state/chat.ts";
+import { messageOf, TercetError } from "../state/errors.ts";
+import { compact, sizeOf } from "./compact.ts";
+import type { Context } from "../runtime/context.ts";
+import { parseJsonReply } from "./json-reply.ts";
+import type { ToolContext, Tool } from "./tools/tool.ts";
+
+/** For a reply that must differ from an earlier one. */
+export const FRESH_TEMPERATURE = 0.8;
+
+const MAX_STEPS = 60;
+const MAX_STRIKES = 3;
+const NUDGE_AT = 3;
+const STOP_AT = 5;
+const MAX_RESULT_CHARS = 24_000;
+const TOOL_MARKUP =
+  /<tool_call>|<｜+(DSML|tool▁call)|<function[=_]|<invoke name=|\[TOOL_CALLS\]|^\s*\{\s*"name":\s*"\w+",\s*"(arguments|parameters)"/m;
+
+export interface Conversation<T> {
+  system: string;
+  user: string;
+  /** The last words of the prompt, and of each request to answer again: what to reply with. */
+  reminder?: string;
+  /** The reply's shape, if it is JSON. Once a reply has been unusable, the service is asked to enforce it. */
+  shape?: z.ZodType;
+  tools?: Tool[];
+  desk?: ToolContext;
+  temperature?: number;
+  escalate?: boolean;
+  /** Turns the final reply into the result. If it throws, the model is shown why and asked again. */
+  conclude(text: string): T | Promise<T>;
+  /** The result if the model loops, runs out of steps or keeps being refused. Without it, that is an error. */
+  giveUp?(reason: "looped" | "steps" | "refused"): T | Promise<T>;
+}
+
+function argumentsOf(call: ToolCall): unknown {
+  try {
+    return JSON.parse(call.arguments);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Why no part of a reply may be acted on. */
+function flawOf(reply: Reply): string | undefined {
+  if (reply.finish === "length")
+    return "Your last reply was cut off at the length limit and discarded. Send less at a time.";
+  if (reply.toolCalls.some((call) => argumentsOf(call) === undefined))
+    return "Your last tool call was cut off or not valid JSON, and was not run.";
+  if (reply.toolCalls.length) return undefined;
+  if (!reply.text.trim()) return "Your last reply was empty.";
+  // Inside a fenced file or a JSON string, such markup is content.
+  const outside = reply.text.replace(
+    /^(`{3,})(?!json\s*\{\s*"name"|xml\s*<tool_call)[^]*?^\1|"[^"\n]*<[^"\n]*"/gm,
+    "",
+  );
+  return TOOL_MARKUP.test(outside)
+    ? "A tool call arrived as plain text and was not run. Make a real tool call, or answer without one."
+    : undefined;
+}
+
+async function callTool(
+  context: Context,
+  call: ToolCall,
+  { tools = [], desk }: Conversation<unknown>,
+): Promise<{ text: string; wrote: boolean }> {
+  const input = argumentsOf(call);
+  await context.note(`${call.name} ${String(Object.values(input ?? {})[0] ?? "").slice(0, 200)}`);
+  try {
+    const tool = tools.find(({ name }) => name === call.name);
+    if (!tool || !desk) throw new Error(`You have no tool named ${call.name}.`);
+    const text = await tool.call(input, desk);
+    return {
+      text: text.length > MAX_RESULT_CHARS ? `${text.slice(0, MAX_RESULT_CHARS)}\n[cut]` : text,
+      wrote: tool.writes,
+    };
+  } catch (error) {
+    if (error instanceof TercetError || context.run.signal?.aborted) throw error;
+    return { text: `Error: ${messageOf(error).replaceAll(`${desk?.copy.dir}/`, "")}`, wrote: false };
+  }
+}
+
+/** A flawed reply is left out of the history, and some chat templates refuse two user messages in a row. */
+function appended(messages: Message[], added: Message[]): Message[] {
+  const [last, first] = [messages.at(-1), added[0]];
+  if (last?.role !== "user" || first?.role !== "user") return [...messages, ...added];
+  return [...messages.slice(0, -1), { role: "user", text: `${last.text}\n\n${first.text}` }];
+}
+
+/** A model's turn: calls and tools until a reply can be concluded. The prompt only grows, so that it stays cached. */
+export async function converse<T>(context: Context, conversation: Conversation<T>): Promise<T> {
+  const { system, user, reminder, escalate } = conversation;
+  let { temperature } = conversation;
+  const tools = (conversation.tools ?? []).map(({ name, description, parameters }) => ({
+    name,
+    description,
+    parameters,
+  }));
+  let messages: Message[] = [];
+  let prompt: Message[] = [
+    { role: "system", text: system },
+    { role: "user", text: reminder ? `${user}\n\n${reminder}` : user },
+  ];
+  let limit = context.run.model.inputTokens;
+  const repeats = new Map<string, number>();
+  let strikes = 0;
+  let refusals = 0;
+  let json: object | undefined;
+
+  const ask = async (): ReturnType<Context["ask"]> => {
+    if (sizeOf(messages) > limit) messages = await compact(context, messages, limit);
+    try {
+      return await context.ask({ messages, prompt, tools, temperature, escalate, json });
+    } catch (error) {
+      // The service knows its context better than our estimate does.
+      const size = sizeOf(messages);
+      if (!(error instanceof TercetError) || error.code !== "context" || messages.length <= 2 || size > limit)
+        throw error;
+      limit = size * 0.7;
+      return ask();
+    }
+  };
+
+  for (let step = 1; ; step++) {
+    messages = appended(messages, prompt);
+    const { reply, isFresh } = await ask();
+    const { finish: _finish, ...said } = reply;
+    // Replies from the record do not count, or a resumed run would fail again without asking the model.
+    const strike = async (problem: string): Promise<void> => {
+      if (isFresh && ++strikes >= MAX_STRIKES) {
+        throw new TercetError(
+          "reply",
+          `The ${context.speaker} gave no usable reply: ${problem}`,
+          "Try a stronger model or a higher TERCET_MAX_TOKENS.",
+        );
+      }
+      await context.note(`asked again: ${problem.replace(/\s+/g, " ").slice(0, 200)}`);
+      if (conversation.shape && !tools.length)
+        json = z.toJSONSchema(conversation.shape, { io: "input", unrepresentable: "any" });
+      prompt.push({
+        role: "user",
+        text: `${problem}\n${reminder ?? "Reply again, in the format asked for."}`,
+      });
+    };
+
+    prompt = [];
+    const flaw = flawOf(reply);
+    if (flaw) {
+      // A model that runs into the limit is often repeating itself, and at a low temperature would do so again.
+      if (reply.finish === "length") temperature = FRESH_TEMPERATURE;
+      await strike(flaw);
+      continue;
+    }
+    messages.push({ role: "assistant", ...said });
+
+    let mostRepeats = 0;
+    let onlyWrote = true;
+    for (const call of reply.toolCalls) {
+      const { text, wrote } = await callTool(context, call, conversation);
+      const signature = `${call.name} ${JSON.stringify(argumentsOf(call))}`;
+      // After a new edit, reading or running the same thing again is progress.
+      if (wrote && !repeats.has(signature)) repeats.forEach((_, key) => repeats.set(key, 0));
+      const count = (repeats.get(signature) ?? 0) + 1;
+      repeats.set(signature, count);
+      mostRepeats = Math.max(mostRepeats, count);
+      onlyWrote &&= wrote;
+      const nudge =
+        count >= NUDGE_AT ? "\nYou keep making this same call. Do something else, or finish." : "";
+      prompt.push({ role: "tool", callId: call.id, text: text + nudge });
+    }
+
+    if (!reply.toolCalls.length || (onlyWrote && /\bDONE\W*$/.test(reply.text))) {
+      try {
+        return await conversation.conclude(reply.text);
+      } catch (error) {
+        if (error instanceof TercetError) throw error;
+        if (conversation.giveUp && ++refusals >= 2) return conversation.giveUp("refused");
+        await strike(messageOf(error));
+      }
+    } else if (mostRepeats >= STOP_AT || step >= MAX_STEPS) {
+      if (conversation.giveUp) return conversation.giveUp(mostRepeats >= STOP_AT ? "looped" : "steps");
+      await strike("Too many tool calls, and no answer.");
+    } else strikes = 0;
+  }
+}
+
+/** Asks for JSON that fits a schema, and asks again with the error until it does. */
+export function askJson<T extends z.ZodType>(
+  context: Context,
+  schema: T,
+  conversation: Omit<Conversation<z.output<T>>, "conclude">,
+): Promise<z.output<T>> {
+  return converse(context, {
+    shape: schema,
+    ...conversation,
+    conclude: (text) => parseJsonReply(text, schema),
+  });
+}

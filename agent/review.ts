@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { objectionsOf, Review, Ruling } from "../state/review.ts";
+import type { Context } from "../runtime/context.ts";
+import { objectsIn, parseJsonReply } from "./json-reply.ts";
+import { type Conversation, converse } from "./loop.ts";
+
+export const REVIEW_FORMAT = `Reply with JSON only, its prose in the requirement's language:
+{"verdict":"PASS","findings":[]} or {"verdict":"FAIL","findings":[{"message":"file, fault and fix"}]}
+Mark a finding that is only advice with "blocking":false.`;
+const REMINDER = 'Reply with the JSON. "findings" lists faults only, and is [] in a PASS.';
+
+const SHAPE = z.strictObject({
+  verdict: z.enum(["PASS", "FAIL"]),
+  findings: z.array(z.strictObject({ message: z.string(), blocking: z.boolean() })),
+  wrong_tests: z.array(Ruling).optional(),
+  confirmed: z.array(Ruling).optional(),
+});
+
+const LAST_LINE =
+  /^[\s*#>_`]*(?:(?:final )?(?:verdict|result|结论|结果)[\s*]*[:：][\s*]*)?(PASS|FAIL)[\s*_`.。]*$/i;
+
+/** JSON, or prose whose last line is the verdict and nothing else. "Does not PASS" is neither. */
+function parseReview(text: string): Review {
+  const lines = text.trim().split("\n");
+  const word = LAST_LINE.exec(lines.at(-1) ?? "")?.[1]?.toUpperCase();
+  if (!word || (/"verdict"|^\W*\{/.test(text) && objectsIn(text).length)) {
+    const review = parseJsonReply(text, Review);
+    if (word && word !== review.verdict) throw new Error("The reply gives two different verdicts.");
+    return review;
+  }
+  const message = lines.slice(0, -1).join("\n").trim();
+  return Review.parse({ verdict: word, findings: message ? { message, blocking: word === "FAIL" } : [] });
+}
+
+/** Asks for a verdict, and records it. An unreadable one is asked for again, never assumed. */
+export async function askReview(
+  context: Context,
+  conversation: Omit<Conversation<Review>, "conclude">,
+  failsAnyway: boolean = false,
+): Promise<Review> {
+  let mixedReviews = 0;
+  const conclude = (text: string): Review => {
+    const given = parseReview(text);
+    // Such a finding is often praise or advice, which should not cost an iteration. Said twice, it blocks.
+    if (given.verdict === "PASS" && objectionsOf(given).length && !failsAnyway && !mixedReviews++) {
+      throw new Error('A PASS has no blocking finding. Say FAIL, or mark each with "blocking":false.');
+    }
+    return given;
+  };
+  const review = await converse(context, { reminder: REMINDER, ...conversation, shape: SHAPE, conclude });
+  await context.run.record.add({ type: "review", node: context.speaker, review });
+  return review;
+}

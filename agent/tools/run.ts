@@ -1,0 +1,24 @@
+import { z } from "zod";
+import { describeStop, excerpt } from "../../services/sandbox/excerpt.ts";
+import { defineTool, type Tool } from "./tool.ts";
+
+/** Without a sandbox: test runners on plain relative paths, with no flag that takes a value and no shell syntax. */
+const ALLOWED =
+  /^(python3? -m (pytest|unittest)|pytest|node --test|go test|cargo test|mvn test)( (-[qvx]|\.\/\.\.\.|(?!.*\.\.)\w[\w./:-]*))*$/;
+
+export const runCommand: Tool = defineTool({
+  name: "run",
+  description: "Run a shell line, offline",
+  input: z.object({ command: z.string() }),
+  async run({ command }, { run, copy }) {
+    const { sandbox, checks, checkTimeout = 120 } = run.spec;
+    if (!sandbox && !checks.includes(command) && !ALLOWED.test(command)) {
+      throw new Error(
+        "There is no sandbox, so only test commands may run, such as: python3 -m pytest tests/test_a.py",
+      );
+    }
+    const outcome = await run.execute({ copy, line: command, timeoutMs: checkTimeout * 1000 });
+    await run.record.log(command, outcome.output);
+    return `${excerpt(outcome.output, 6000)}\n${describeStop(outcome, checkTimeout * 1000)}`;
+  },
+});

@@ -1,0 +1,79 @@
+import { availableParallelism } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { CallFailure } from "../../services/model/failures.ts";
+import type { Host } from "../../runtime/open-run.ts";
+import type { Gates } from "../../runtime/run.ts";
+import { TercetError } from "../../state/errors.ts";
+import type { Concurrency, Limits } from "../../state/options.ts";
+import type { RunResult } from "../../state/result.ts";
+import { graphNamed } from "../graphs.ts";
+import { type Graph, resumeGraph } from "../../runtime/drive.ts";
+
+/** A run that belongs to a batch. It is all that travels through the queue. */
+export interface Job {
+  runId: string;
+  batch: string;
+  /** For the whole batch, in US dollars. */
+  maxCost?: number;
+  limits: Partial<Limits>;
+}
+
+/** After a 429 every job waits, and half as many calls go out at once. Each success lets one more through. */
+export function createGates({
+  concurrency = 4,
+  modelCalls = 2 * concurrency,
+  sandboxRuns = availableParallelism(),
+}: Concurrency): Gates {
+  const calls = pLimit(modelCalls);
+  let quietUntil = 0;
+  const paced = async <T>(attempt: () => Promise<T>): Promise<T> => {
+    while (Date.now() < quietUntil) await sleep(Math.min(quietUntil - Date.now(), 250));
+    try {
+      const result = await attempt();
+      if (Date.now() >= quietUntil) calls.concurrency = Math.min(modelCalls, calls.concurrency + 1);
+      return result;
+    } catch (error) {
+      if (error instanceof CallFailure && error.rateLimited) {
+        if (Date.now() >= quietUntil) calls.concurrency = Math.ceil(calls.concurrency / 2);
+        quietUntil = Math.max(quietUntil, Date.now() + Math.min(Math.max(error.retryAfterMs, 1000), 60_000));
+      }
+      throw error;
+    }
+  };
+  return {
+    model: (attempt) => calls(paced, attempt) as ReturnType<typeof attempt>,
+    sandbox: pLimit(sandboxRuns),
+  };
+}
+
+export async function checkBatchCost(
+  { store }: Host,
+  { batch, maxCost }: Pick<Job, "batch" | "maxCost">,
+): Promise<void> {
+  if (maxCost && (await store.spendInBatch(batch, 0)) >= maxCost) {
+    throw new TercetError(
+      "budget",
+      `The batch's limit of $${maxCost} is reached`,
+      "Run the batch again with a higher --max-cost.",
+    );
+  }
+}
+
+/** Takes a job as far as it will go, in this process. */
+export async function driveJob(
+  host: Host,
+  job: Job,
+  gates: Gates,
+  signal?: AbortSignal,
+  script?: Graph,
+): Promise<RunResult> {
+  const graph = await graphNamed((await host.store.get(job.runId)).spec.graph, script);
+  return resumeGraph(graph, job.runId, {
+    host,
+    signal,
+    limits: job.limits,
+    gates: { ...gates, model: (attempt) => gates.model(() => checkBatchCost(host, job).then(attempt)) },
+    onEvent: (event) => event.type === "call" && host.store.spendInBatch(job.batch, event.usage.costUsd ?? 0),
+  });
+}

@@ -1,0 +1,112 @@
+import { lstatSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { z } from "zod";
+import { TercetError } from "../../state/errors.ts";
+import type { Update } from "../../state/graph-state.ts";
+import type { RunSpec } from "../../state/options.ts";
+import { describeStop, excerpt } from "../../services/sandbox/excerpt.ts";
+import { shellWords } from "../../services/process.ts";
+import type { Run } from "../../runtime/run.ts";
+import type { Copy } from "../../services/workspace/copy.ts";
+import { companionFolder } from "../../services/workspace/places.ts";
+import type { Figures } from "./figures.ts";
+import { libraries } from "./libraries.ts";
+
+const MAX_PUBLISHED_BYTES = 200_000;
+const Published = z.object({
+  figures: z.record(z.string(), z.unknown()),
+  template: z.string(),
+  report: z.string(),
+});
+const Profile = z.union([
+  z.object({ problem: z.string(), remedy: z.string() }),
+  z.object({ loader: z.string(), profile: z.string() }),
+]);
+
+const helper = (name: string): string => readFileSync(new URL(name, import.meta.url), "utf8");
+
+export function scriptPath({ out = "" }: RunSpec, name: string): string {
+  return `${companionFolder(out)}/${name}`;
+}
+
+/** Runs Python in the companion folder, with the data read-only, and gives what it wrote to `$TERCET_OUT/result`. */
+async function python(
+  run: Run,
+  copy: Copy,
+  args: string[],
+): Promise<{ result: unknown } | { error: string }> {
+  const packages = await libraries(run, copy);
+  const out = mkdtempSync(join(copy.folder, "out-"));
+  const inputs = [packages, ...run.spec.data].map((path) => ({
+    source: path,
+    target: path,
+    access: "read" as const,
+  }));
+  const line = `cd ${shellWords([`./${scriptPath(run.spec, "")}`])} && PYTHONPATH=${shellWords([packages])} MPLBACKEND=Agg ${shellWords(["python3", ...args])}`;
+  const timeoutMs = (run.spec.checkTimeout ?? 300) * 1000;
+  const outcome = await run.execute({ copy, line, timeoutMs, out, inputs });
+  await run.record.log(`python3 ${args[0]}`, outcome.output);
+  if (outcome.exitCode !== 0)
+    return { error: `${excerpt(outcome.output, 1500)}\n${describeStop(outcome, timeoutMs)}` };
+  const stats = lstatSync(join(out, "result"), { throwIfNoEntry: false });
+  if (!stats?.isFile()) return { error: "The script never called publish." };
+  if (stats.size > MAX_PUBLISHED_BYTES)
+    return { error: "Too much is published. Give figures and small tables, not rows of data." };
+  return { result: JSON.parse(readFileSync(join(out, "result"), "utf8")) };
+}
+
+/** Works out how to read the data, writes that down as `data.py`, and gives the profile that models see. */
+export async function profileData(run: Run, base: string): Promise<Update> {
+  const { data, encoding = "utf-8-sig", out = "" } = run.spec;
+  if (!data.length) throw new TercetError("usage", "There is no data to analyze", "Give a file with --data.");
+  using copy = await run.copy("checks", base);
+  copy.write(scriptPath(run.spec, "data.py"), helper("./read_tables.py"));
+  const ran = await python(run, copy, ["data.py", encoding, ...data]);
+  if ("error" in ran)
+    throw new TercetError(
+      "input",
+      `The data cannot be read: ${ran.error}`,
+      "Save it as CSV UTF-8 and try again.",
+    );
+  const found = Profile.parse(ran.result);
+  if ("problem" in found) throw new TercetError("input", found.problem, found.remedy);
+
+  await copy.reset(base);
+  copy.write(
+    scriptPath(run.spec, "data.py"),
+    `${helper("./publish.py")}\n\nREPORT = ${JSON.stringify(out)}\n${found.loader}`,
+  );
+  // The scripts of an earlier analysis belong to another question.
+  const start = await run.snapshots.without(await copy.snapshot(), [
+    out,
+    ...["analysis.py", "check.py"].map((name) => scriptPath(run.spec, name)),
+  ]);
+  return {
+    start,
+    candidate: start,
+    outline: found.profile,
+    suite: { tree: start, files: [], repairs: 0, disputes: 0 },
+  };
+}
+
+/** Runs a script of `tree`. Gives what it published, and the tree with its report and charts. */
+export async function runScript(
+  run: Run,
+  tree: string,
+  name: string,
+): Promise<{ error: string } | { figures: Figures; template: string; tree: string }> {
+  using copy = await run.copy("checks", tree);
+  const ran = await python(run, copy, [name]);
+  if ("error" in ran) return ran;
+  const { figures, template, report } = Published.parse(ran.result);
+  const folder = companionFolder(run.spec.out ?? "");
+  const charts = readdirSync(join(copy.dir, copy.resolve(folder))).filter(
+    (file) => /\.(png|svg|jpe?g)$/.test(file) && template.includes(file),
+  );
+  copy.write(run.spec.out ?? "", report);
+  return {
+    figures,
+    template,
+    tree: await copy.snapshot([run.spec.out ?? "", ...charts.map((file) => `${folder}/${file}`)]),
+  };
+}

@@ -1,0 +1,59 @@
+import type { CallOptions } from "../services/model/client.ts";
+import type { Model, Question } from "../services/model/model.ts";
+import type { Secrets } from "../services/secrets/secrets.ts";
+import type { RunRecord } from "../services/store/record.ts";
+import type { Message, Reply } from "../state/chat.ts";
+import type { TercetError } from "../state/errors.ts";
+import { eventsOf, type RunEvent } from "../state/events.ts";
+import type { Limits } from "../state/options.ts";
+import { Budget } from "./budget.ts";
+
+export interface CallParts extends Pick<CallOptions, "signal" | "gate"> {
+  model: Model;
+  record: RunRecord;
+  secrets: Secrets;
+  limits: Limits;
+  past: RunEvent[];
+}
+
+/** A run's model calls: each is budgeted and recorded, and none is bought twice. */
+export class Calls {
+  readonly budget: Budget;
+  /** The first error of any node. It keeps the others from starting new calls. */
+  failure?: TercetError;
+  private readonly parts: CallParts;
+  private readonly replies: Map<string, Reply>;
+
+  constructor(parts: CallParts) {
+    this.parts = parts;
+    this.budget = new Budget(parts.limits, parts.past);
+    this.replies = new Map(eventsOf(parts.past, "call").map((call) => [call.key, call.reply]));
+  }
+
+  /** Asks the model, unless the record already holds the reply for `key`. `prompt` is what is new in the question. */
+  async ask(
+    node: string,
+    key: string,
+    question: Question,
+    prompt: Message[],
+  ): Promise<{ reply: Reply; isFresh: boolean }> {
+    const { model, record, secrets, limits, signal, gate } = this.parts;
+    const recorded = this.replies.get(key);
+    if (recorded) return { reply: recorded, isFresh: false };
+    if (this.failure) throw this.failure;
+    const messages = await Promise.all(
+      question.messages.map(async (message) => ({ ...message, text: await secrets.mask(message.text) })),
+    );
+    const options: CallOptions = {
+      silenceSeconds: limits.timeout,
+      signal,
+      gate,
+      onRetry: ({ message, rateLimited }) => record.add({ type: "retry", node, error: message, rateLimited }),
+    };
+    const startedAt = Date.now();
+    const answer = await this.budget.spend(() => model.answer({ ...question, messages }, options));
+    const { speaker } = question;
+    await record.add({ type: "call", node, speaker, key, ms: Date.now() - startedAt, prompt, ...answer });
+    return { reply: answer.reply, isFresh: true };
+  }
+}

@@ -1,0 +1,67 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { TercetError } from "../state/errors.ts";
+import { changeOf, type RunEvent } from "../state/events.ts";
+import { openSnapshots } from "../services/store/snapshots.ts";
+import type { Store, StoredRun } from "../services/store/store.ts";
+import { removeFolder } from "../services/workspace/copy.ts";
+import { deliverChange } from "../services/workspace/delivery.ts";
+import { projectKey, type Snapshots } from "../services/workspace/snapshots.ts";
+
+/** A stored run, opened for reading. */
+export interface History extends StoredRun {
+  events: RunEvent[];
+  snapshots: Snapshots;
+}
+
+export async function readHistory(store: Store, id: string): Promise<History> {
+  const run = await store.get(id);
+  return { ...run, events: await store.events(id), snapshots: await openSnapshots(store, id, run.spec.dir) };
+}
+
+export function requireChange({ id, events }: History): { base: string; tree: string } {
+  const change = changeOf(events);
+  if (change && change.base !== change.tree) return change;
+  throw new TercetError("usage", `Run ${id} holds no change`, `See why with: tercet show ${id}`);
+}
+
+/** The run's change, as a patch that `git apply` takes. */
+export async function patchOf(history: History): Promise<Buffer> {
+  const change = changeOf(history.events);
+  return change ? history.snapshots.diff(change.base, change.tree, "--binary") : Buffer.alloc(0);
+}
+
+/** Puts a run's change into its folder, or takes it out. Later edits stay, unless they overlap it. */
+export async function moveChange(
+  store: Store,
+  id: string,
+  direction: "apply" | "undo",
+  merge: boolean = true,
+): Promise<string[]> {
+  const history = await readHistory(store, id);
+  const { base, tree } = requireChange(history);
+  const [from, to] = direction === "apply" ? [base, tree] : [tree, base];
+  await deliverChange(history.snapshots, { home: store.home, dir: history.spec.dir, from, to, merge });
+  return history.snapshots.changedPaths(from, to);
+}
+
+/** Removes the runs begun before `time` that no process is driving, and the snapshots of folders with no run left. */
+export async function prune(store: Store, time: number): Promise<string[]> {
+  const removed: string[] = [];
+  const dirs = new Set<string>();
+  for (const { created, dir, result } of await store.list()) {
+    const id = result.runId ?? "";
+    const unlock = created < time && (await store.db.tryLock(`run-${id}`));
+    if (!unlock) continue;
+    await store.remove(id);
+    for (const folder of ["work", "packages"]) await removeFolder(join(store.home, folder, id));
+    rmSync(join(store.home, "locks", `run-${id}`), { force: true });
+    await unlock();
+    removed.push(id);
+    dirs.add(dir);
+  }
+  for (const { dir } of await store.list()) dirs.delete(dir);
+  for (const dir of dirs) await removeFolder(join(store.home, "projects", projectKey(dir)));
+  if (removed.length) await store.db.compact();
+  return removed;
+}

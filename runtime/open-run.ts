@@ -1,0 +1,103 @@
+import { mkdirSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
+import type { Script } from "../state/chat.ts";
+import { TercetError } from "../state/errors.ts";
+import { parseOptions, type RunRequest, type RunSpec } from "../state/options.ts";
+import type { ModelSettings } from "../state/settings.ts";
+import type { Environment } from "../services/environment.ts";
+import { liveModel, requireKnownPrices, scriptedModel } from "../services/model/model.ts";
+import { readModelSettings } from "../services/model/settings.ts";
+import { Secrets } from "../services/secrets/secrets.ts";
+import { RunRecord } from "../services/store/record.ts";
+import { Calls } from "./calls.ts";
+import { newRunId, Run, type RunHooks } from "./run.ts";
+import { openSnapshots } from "../services/store/snapshots.ts";
+import type { Store } from "../services/store/store.ts";
+import { checkDataFile, checkDocument, checkProjectDir } from "../services/workspace/places.ts";
+
+/** The graphs that write one file, and its name if none is given. */
+const DOCUMENTS: Record<string, string> = { write: "document.md", analyze: "report.md" };
+
+/** The settings and the store that a process works with. */
+export interface Host {
+  environment: Environment;
+  store: Store;
+}
+
+/** Throws what is wrong with the model settings, so that a run is not created only to fail. */
+export async function checkedSettings(
+  { environment }: Host,
+  maxCost: number | undefined,
+): Promise<ModelSettings> {
+  const settings = readModelSettings(environment.layers);
+  if (maxCost) await requireKnownPrices(settings);
+  return settings;
+}
+
+/** Validates a request and stores it as a run that has not begun. `job` is a batch's name for it. */
+export async function createRun(
+  host: Host,
+  graph: string,
+  request: RunRequest,
+  job: string | null = null,
+): Promise<string> {
+  const { store } = host;
+  const id = newRunId();
+  const usualOut = DOCUMENTS[graph] && resolve(request.dir ?? resolve("workspaces", id), DOCUMENTS[graph]);
+  const options = parseOptions({ ...request, out: request.out ?? usualOut });
+  const earlier = options.from ? await store.get(options.from) : undefined;
+  const document = options.out && checkDocument(resolve(options.dir ?? ".", options.out), options.data);
+  const dir = document
+    ? dirname(document)
+    : checkProjectDir(options.dir ?? earlier?.spec.dir ?? resolve("workspaces", id), store.home);
+  const data = options.data.map(checkDataFile);
+  try {
+    mkdirSync(dir, { recursive: true });
+  } catch (error) {
+    throw new TercetError(
+      "input",
+      `${dir} cannot be created (${(error as Error).message})`,
+      "Choose another --dir.",
+    );
+  }
+  const spec: RunSpec = { ...options, graph, dir, data, out: document && basename(document) };
+  await store.create(id, spec, job);
+  return id;
+}
+
+/** Takes a stored run for this process alone, and builds its services. */
+export async function openRun(
+  host: Host,
+  id: string,
+  hooks: RunHooks = {},
+  changes: Partial<RunSpec> = {},
+): Promise<Run> {
+  const { store } = host;
+  const spec = { ...(await store.get(id)).spec, ...changes };
+  const taken = new TercetError(
+    "usage",
+    `Run ${id} is being driven by another process`,
+    "Wait for it, or stop that process.",
+  );
+  const lost = new AbortController();
+  const unlock = await store.db.tryLock(`run-${id}`, () => lost.abort(taken));
+  if (!unlock) throw taken;
+  try {
+    if (hooks.script) await store.putJson(id, "script", hooks.script);
+    const script = hooks.withoutModel ? {} : (hooks.script ?? (await store.getJson<Script>(id, "script")));
+    const settings = script ? undefined : await checkedSettings(host, spec.maxCost);
+    const past = await store.events(id);
+    const model = settings ? liveModel(settings) : scriptedModel(script ?? {}, past);
+    const snapshots = await openSnapshots(store, id, spec.dir);
+    const { onEvent, signal, gates } = hooks;
+    const secrets = new Secrets(settings?.apiKey);
+    const record = new RunRecord({ id, store, secrets, past, onEvent, lost: lost.signal });
+    const calls = new Calls({ model, record, secrets, past, limits: spec, signal, gate: gates?.model });
+    const run = new Run({ id, spec, store, snapshots, model, secrets, record, calls, hooks, unlock });
+    await run.clean();
+    return run;
+  } catch (error) {
+    await unlock();
+    throw error;
+  }
+}

@@ -1,0 +1,181 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { CallOptions } from "../services/model/client.ts";
+import type { Model } from "../services/model/model.ts";
+import { chooseBackend, type Command, type Outcome, Sandbox } from "../services/sandbox/sandbox.ts";
+import type { Secrets } from "../services/secrets/secrets.ts";
+import type { RunRecord } from "../services/store/record.ts";
+import type { Store } from "../services/store/store.ts";
+import { Copies, type Lease } from "../services/workspace/copies.ts";
+import { removeFolder } from "../services/workspace/copy.ts";
+import { listInstalled } from "../services/workspace/installed.ts";
+import { repositoryOf } from "../services/workspace/listing.ts";
+import type { Snapshots } from "../services/workspace/snapshots.ts";
+import type { Script } from "../state/chat.ts";
+import { asTercetError, TercetError } from "../state/errors.ts";
+import { changeOf, eventsOf, type RunEvent } from "../state/events.ts";
+import type { RunSpec } from "../state/options.ts";
+import type { RunResult, Status } from "../state/result.ts";
+import { Checker } from "../verify/checker.ts";
+import type { Calls } from "./calls.ts";
+
+/** Limits shared by the runs of a batch. */
+export type Gates = Record<"model" | "sandbox", NonNullable<CallOptions["gate"]>>;
+
+/** What the caller of a run may add. None of it is stored. */
+export interface RunHooks {
+  signal?: AbortSignal;
+  onEvent?: (event: RunEvent) => unknown;
+  /** Stored replies to use in place of a model. */
+  script?: Script;
+  /** For work that asks no model, and so needs no model settings. */
+  withoutModel?: boolean;
+  gates?: Gates;
+}
+
+export interface RunParts {
+  id: string;
+  spec: RunSpec;
+  store: Store;
+  snapshots: Snapshots;
+  model: Model;
+  secrets: Secrets;
+  record: RunRecord;
+  calls: Calls;
+  hooks: RunHooks;
+  unlock: () => Promise<void>;
+}
+
+export function newRunId(): string {
+  return `${new Date().toISOString().slice(2, 10).replaceAll("-", "")}-${randomBytes(4).toString("hex")}`;
+}
+
+/** The services of one run in this process. Everything here can be rebuilt from the store and the run's id. */
+export class Run {
+  readonly id: string;
+  readonly spec: RunSpec;
+  readonly store: Store;
+  readonly snapshots: Snapshots;
+  readonly model: Model;
+  readonly secrets: Secrets;
+  readonly record: RunRecord;
+  readonly calls: Calls;
+  readonly copies: Copies;
+  readonly signal?: AbortSignal;
+  readonly checker: Checker = new Checker(this);
+  /** Where the plan's dependencies are installed. It outlives the process, for `resume` and `verify`. */
+  readonly packages: string;
+  /** The nodes now running. A stop waits for them, so that a reply on its way is recorded and not bought twice. */
+  readonly active = new Set<Promise<unknown>>();
+  private readonly workDir: string;
+  private readonly parts: RunParts;
+  private sandbox?: Promise<Sandbox>;
+
+  constructor(parts: RunParts) {
+    this.parts = parts;
+    this.id = parts.id;
+    this.spec = parts.spec;
+    this.store = parts.store;
+    this.snapshots = parts.snapshots;
+    this.model = parts.model;
+    this.secrets = parts.secrets;
+    this.record = parts.record;
+    this.calls = parts.calls;
+    this.signal = parts.hooks.signal;
+    this.workDir = join(this.store.home, "work", this.id);
+    this.packages = join(this.store.home, "packages", this.id);
+    this.copies = new Copies(this.snapshots, this.workDir);
+  }
+
+  /** The user's folder as the run first found it. */
+  async base(): Promise<string> {
+    const known = eventsOf(this.record.milestones, "snapshot")[0];
+    if (known) return known.tree;
+    const tree = await this.snapshots.capture(this.spec.dir, this.spec.out);
+    await this.record.add({ type: "snapshot", tree });
+    return tree;
+  }
+
+  /** A private folder that holds `tree`. Declare it with `using` to give it back before the run ends. */
+  copy(name: string, tree: string): Promise<Lease> {
+    return this.copies.lease(name, tree);
+  }
+
+  private async openSandbox(): Promise<Sandbox> {
+    const { network, sandbox, out } = this.spec;
+    const dir = out ? "/tercet/work" : this.spec.dir;
+    mkdirSync(this.workDir, { recursive: true, mode: 0o700 });
+    const backend = sandbox ? await chooseBackend(this.workDir) : undefined;
+    // A worker on another machine has the snapshot, but not the folder.
+    const root = existsSync(dir) ? ((await repositoryOf(dir)) ?? dir) : undefined;
+    const installed = root ? await listInstalled(root, this.snapshots.gitDir) : [];
+    const whole =
+      root &&
+      root !== dir &&
+      backend &&
+      (await this.copy("surroundings", await this.snapshots.capture(root)));
+    const surroundings = root && whole ? { root, copy: whole.dir } : undefined;
+    return new Sandbox(backend, { dir, installed, surroundings, packages: this.packages, network });
+  }
+
+  /** Fails now, before any model call, if this machine has no sandbox. */
+  requireSandbox(): Promise<Sandbox> {
+    return (this.sandbox ??= this.openSandbox());
+  }
+
+  /** Installing may have made a package cache that the sandbox does not show yet. */
+  packagesChanged(): void {
+    this.sandbox = undefined;
+  }
+
+  async execute(command: Omit<Command, "signal">): Promise<Outcome> {
+    const sandbox = await this.requireSandbox();
+    const { gates } = this.parts.hooks;
+    const start = (): Promise<Outcome> => sandbox.run({ ...command, signal: this.signal });
+    const outcome = await (gates ? gates.sandbox(start) : start());
+    return { ...outcome, output: await this.secrets.mask(outcome.output) };
+  }
+
+  /** Records how the run ended, or where it stopped. */
+  async finish(status: Status, message: string): Promise<RunResult> {
+    const change = changeOf(this.record.milestones);
+    const result: RunResult = {
+      runId: this.id,
+      status,
+      iterations: eventsOf(this.record.milestones, "verdict").at(-1)?.iteration ?? 0,
+      files: change ? await this.snapshots.changedPaths(change.base, change.tree) : [],
+      usage: this.calls.budget.usage,
+      message: await this.secrets.mask(message),
+    };
+    await this.record.add({ type: "end", result });
+    await this.store.update(this.id, "result", result);
+    return result;
+  }
+
+  /** Ends on an error, once the nodes still running have come to rest. */
+  async abandon(thrown: unknown, isResumable: boolean = true): Promise<RunResult> {
+    this.calls.failure ??= asTercetError(thrown);
+    await Promise.allSettled(this.active);
+    const { status, message } = this.signal?.aborted
+      ? new TercetError("interrupted", "Interrupted", "Nothing is lost.")
+      : this.calls.failure;
+    const canGoOn = isResumable && (status !== "error" || this.calls.budget.usage.calls > 0);
+    return this.finish(
+      status,
+      canGoOn && this.calls.failure.code !== "conflict"
+        ? `${message} Go on with: tercet resume ${this.id}`
+        : message,
+    );
+  }
+
+  /** Removes the working copies, also those that a killed process left. */
+  clean(): Promise<void> {
+    return removeFolder(this.workDir);
+  }
+
+  async close(): Promise<void> {
+    await this.clean();
+    await this.parts.unlock();
+  }
+}
