@@ -4,15 +4,24 @@ import { join, resolve } from "node:path";
 import envPaths from "env-paths";
 import { TercetError } from "../state/errors.ts";
 import type { StoreSettings } from "../state/settings.ts";
+import { isRepositorys, type Origin, ORIGIN_TEXT, originOf } from "./origin.ts";
 import { isInside } from "./workspace/paths.ts";
+import { realPath } from "./workspace/places.ts";
 
 type Variables = Record<string, string | undefined>;
+
+/** The variables that can decide where code or a key goes. */
+const ROUTING = /^((DEEPSEEK|OPENAI)_(BASE_URL|API_KEY)|OPENAI_MODEL|TERCET_HOME)$/;
 
 export interface Layer {
   source: string;
   values: Variables;
-  /** A project's `.env` is data from that project, and is trusted less than the user's own settings. */
-  fromProject?: boolean;
+  /** Set on a project's `.env` that can redirect something, and on that of a store which it chose. */
+  project?: {
+    origin: Origin;
+    /** The settings that no project can touch: the environment, and the `.env` of the user's usual store. */
+    own: Layer[];
+  };
 }
 
 /** The sources of settings, strongest first. */
@@ -39,24 +48,39 @@ async function readLayer(folder: string): Promise<Layer> {
   return { source, values: dotenv.parse(readUserText(source)) };
 }
 
+function homeOf(layers: Layer[], cwd: string): string {
+  const given = valueOf(layers, "TERCET_HOME")?.replace(/^~(?=\/|$)/, homedir());
+  return resolve(cwd, given ?? envPaths("tercet", { suffix: "" }).data);
+}
+
+// A store holds settings, git configuration and jobs that Tercet acts on outside the sandbox.
+function refuseStore({ source }: Layer, name: string, why: string = ORIGIN_TEXT.untracked): never {
+  const cause = `${source} ${why}, and sets ${name} to a store that the project could control`;
+  throw new TercetError("settings", cause, `Remove that line or, to agree, set ${name} in the environment.`);
+}
+
 export async function loadEnvironment(
   env: Variables = process.env,
   cwd: string = process.cwd(),
 ): Promise<Environment> {
-  const project: Layer = { ...(await readLayer(cwd)), fromProject: true };
-  const layers: Layer[] = [{ source: "the environment", values: env }, project];
-  const given = valueOf(layers, "TERCET_HOME")?.replace(/^~(?=\/|$)/, homedir());
-  const home = resolve(cwd, given ?? envPaths("tercet", { suffix: "" }).data);
-  layers.push(await readLayer(home));
+  const shell: Layer = { source: "the environment", values: env };
+  const local = await readLayer(cwd);
+  const [usualHome, home] = [homeOf([shell], cwd), homeOf([shell, local], cwd)];
+  let stored = await readLayer(usualHome);
 
-  // A store holds git configuration and jobs that Tercet acts on outside the sandbox.
-  const refused = [
-    layerOf(layers, "TERCET_HOME") === project && isInside(cwd, home) && "TERCET_HOME",
-    layerOf(layers, "TERCET_DATABASE_URL") === project && "TERCET_DATABASE_URL",
-  ].find(Boolean);
-  if (refused) {
-    const cause = `${project.source} sets ${refused} to a store that the project could control`;
-    throw new TercetError("settings", cause, "Remove that line, or set the variable in the environment.");
+  if (Object.keys(local.values).some((name) => ROUTING.test(name) && valueOf([local], name))) {
+    const origin = await originOf(local.source);
+    local.project = { origin, own: [shell, stored] };
+    if (home !== usualHome) {
+      if (isRepositorys(origin) || isInside(realPath(cwd), realPath(home)))
+        refuseStore(local, "TERCET_HOME", ORIGIN_TEXT[origin]);
+      stored = { ...(await readLayer(home)), project: local.project };
+    }
   }
+
+  const layers = [shell, local, stored];
+  const database = layerOf(layers, "TERCET_DATABASE_URL");
+  if (database && (database === local || (database.project && database.project.origin !== "untracked")))
+    refuseStore(database, "TERCET_DATABASE_URL");
   return { layers, home, databaseUrl: valueOf(layers, "TERCET_DATABASE_URL") };
 }

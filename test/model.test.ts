@@ -180,6 +180,11 @@ describe("settings", () => {
     });
   });
 
+  test("a word may be in any case", async () => {
+    const settings = await read(`${clean}TERCET_EFFORT=High\nTERCET_API=CHAT`);
+    expect(settings).toMatchObject({ defaults: { effort: "high" }, api: "chat" });
+  });
+
   test("the environment beats the project, which beats the home", async () => {
     const settings = await read(
       "DEEPSEEK_MODEL=b\nTERCET_RETRIES=2",

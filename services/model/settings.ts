@@ -2,11 +2,13 @@ import { z } from "zod";
 import { TercetError } from "../../state/errors.ts";
 import { Effort, type ModelSettings, Price, type RoleSettings } from "../../state/settings.ts";
 import { type Layer, layerOf, valueOf } from "../environment.ts";
+import { ORIGIN_TEXT } from "../origin.ts";
 
 const DEFAULT_URL = { DEEPSEEK: "https://api.deepseek.com", OPENAI: "https://api.openai.com/v1" };
 type Prefix = keyof typeof DEFAULT_URL;
 
 const positive = z.coerce.number().int().positive();
+const Word = z.string().toLowerCase();
 const Key = z.string().regex(/^[!-~]+$/, "it holds a space or a character that no key has");
 const BaseUrl = z
   .url({ protocol: /^https?$/, error: "it must be a URL that starts with http:// or https://" })
@@ -32,54 +34,81 @@ function read<T extends z.ZodType>(layers: Layer[], name: string, schema: T): z.
   throw new TercetError("settings", cause, "Correct it; .env.example shows each setting.");
 }
 
-/** A key alone is weak evidence: many people export OPENAI_API_KEY for other tools. */
-function chooseService(layers: Layer[]): Prefix {
+/** Where code goes, and under whose account. */
+interface Destination {
+  prefix: Prefix;
+  baseUrl: string;
+  apiKey?: string;
+  /** False at the service's own address, which is of no use without a key. */
+  isCustom: boolean;
+}
+
+function readDestination(layers: Layer[]): Destination {
+  // An OpenAI key alone is weak evidence: many people export one for other tools.
   const signs = ["DEEPSEEK_BASE_URL", "OPENAI_BASE_URL", "DEEPSEEK_API_KEY", "OPENAI_MODEL"];
   const sign = layers.flatMap((layer) => signs.filter((name) => layerOf([layer], name)))[0];
-  return sign?.startsWith("OPENAI") ? "OPENAI" : "DEEPSEEK";
+  const prefix = sign?.startsWith("OPENAI") ? "OPENAI" : "DEEPSEEK";
+  const baseUrl = read(layers, `${prefix}_BASE_URL`, BaseUrl) ?? DEFAULT_URL[prefix];
+  const isCustom = new URL(baseUrl).origin !== new URL(DEFAULT_URL[prefix]).origin;
+  return { prefix, baseUrl, apiKey: read(layers, `${prefix}_API_KEY`, Key), isCustom };
+}
+
+/** Refuses a destination that a project chose, unless the user's own settings name it too. */
+function requireAgreement(layers: Layer[], { prefix, baseUrl, apiKey, isCustom }: Destination): void {
+  const local = layers.find((layer) => layer.project);
+  if (!local?.project) return;
+  const { origin, own } = local.project;
+  const [urlName, keyName] = [`${prefix}_BASE_URL`, `${prefix}_API_KEY`];
+  const [urlLayer, keyLayer] = [layerOf(layers, urlName), layerOf(layers, keyName)];
+  const isUrlRepeated = urlLayer?.project && read(own, urlName, BaseUrl) === baseUrl;
+  const { host } = new URL(baseUrl);
+  const refuse = (cause: string, needed: string[]): never => {
+    // The store's `.env` can repeat a value of the project's, but cannot outrank its choice of service.
+    const places = (urlLayer?.project ? own : own.slice(0, 1)).map(({ source }) => source).join(" or in ");
+    const remedy = `To agree, set ${needed.join(" and ")} in ${places}. If not, set your own in the environment.`;
+    throw new TercetError("settings", cause, remedy);
+  };
+
+  // This holds even for an untracked file, since an archive can bring a `.git` of its own.
+  if (keyLayer && urlLayer?.project && keyLayer !== urlLayer && isCustom && !isUrlRepeated) {
+    const cause = `${urlLayer.source} would send the ${keyName} from ${keyLayer.source} to ${host}`;
+    refuse(cause, [`${urlName}=${baseUrl}`]);
+  }
+  if (origin === "untracked") return;
+  const usual = readDestination(own);
+  // With no service of the user's to displace, a plain folder's `.env` is how that user sets one.
+  if (origin === "outside-git" && !usual.apiKey && !usual.isCustom) return;
+  const needed = [
+    ...(isUrlRepeated || (prefix === usual.prefix && baseUrl === usual.baseUrl)
+      ? []
+      : [`${urlName}=${baseUrl}`]),
+    ...(apiKey && apiKey !== valueOf(own, keyName) ? [`the same ${keyName}`] : []),
+  ];
+  if (needed.length) {
+    const account = keyLayer?.project ? " under its own key" : "";
+    refuse(`${local.source} ${ORIGIN_TEXT[origin]}, and would send your code to ${host}${account}`, needed);
+  }
 }
 
 function readRole(layers: Layer[], prefix: string): Partial<RoleSettings> {
   const role = {
     model: valueOf(layers, `${prefix}_MODEL`),
     thinking: read(layers, `${prefix}_THINKING`, z.stringbool()),
-    effort: read(layers, `${prefix}_EFFORT`, Effort),
+    effort: read(layers, `${prefix}_EFFORT`, Word.pipe(Effort)),
   };
   return Object.fromEntries(Object.entries(role).filter(([, value]) => value !== undefined));
 }
 
-function readKey(
-  layers: Layer[],
-  prefix: Prefix,
-  baseUrl: string,
-): Pick<ModelSettings, "apiKey" | "keySource"> {
-  const keyName = `${prefix}_API_KEY`;
-  const keyLayer = layerOf(layers, keyName);
-  const urlLayer = layerOf(layers, `${prefix}_BASE_URL`);
-  const isMakersOwn = new URL(baseUrl).origin === new URL(DEFAULT_URL[prefix]).origin;
-  if (!keyLayer && isMakersOwn) {
+export function readModelSettings(layers: Layer[]): ModelSettings {
+  const destination = readDestination(layers);
+  const { prefix, baseUrl, apiKey, isCustom } = destination;
+  requireAgreement(layers, destination);
+  const keyVariable = `${prefix}_API_KEY`;
+  if (!apiKey && !isCustom) {
     const remedy =
       "Put it in .env, set OPENAI_BASE_URL to a local model, or try `npm run demo`, which needs no key.";
-    throw new TercetError("settings", `${keyName} is not set`, remedy);
+    throw new TercetError("settings", `${keyVariable} is not set`, remedy);
   }
-  if (keyLayer && urlLayer?.fromProject && keyLayer !== urlLayer && !isMakersOwn) {
-    const cause = `${urlLayer.source} would send the ${keyName} from ${keyLayer.source} to ${new URL(baseUrl).host}`;
-    throw new TercetError(
-      "settings",
-      cause,
-      `If you trust that host, set ${prefix}_BASE_URL where the key is set.`,
-    );
-  }
-  return {
-    apiKey: read(layers, keyName, Key),
-    keySource: keyLayer ? `key from ${keyLayer.source}` : "no key",
-  };
-}
-
-export function readModelSettings(layers: Layer[]): ModelSettings {
-  const prefix = chooseService(layers);
-  const baseUrl = read(layers, `${prefix}_BASE_URL`, BaseUrl) ?? DEFAULT_URL[prefix];
-  const key = readKey(layers, prefix, baseUrl);
   const model = valueOf(layers, `${prefix}_MODEL`) ?? (prefix === "DEEPSEEK" ? "deepseek-flash" : undefined);
   if (!model)
     throw new TercetError("settings", "OPENAI_MODEL is not set", `Set it to a model that ${baseUrl} serves.`);
@@ -89,13 +118,14 @@ export function readModelSettings(layers: Layer[]): ModelSettings {
       (name) => /^TERCET_(\w+)_(?:MODEL|THINKING|EFFORT)$/.exec(name)?.[1] ?? [],
     ),
   );
-  const usualContext = /deepseek-(flash|v4)/.test(model) ? 1_000_000 : key.apiKey ? 128_000 : 32_768;
+  const usualContext = /deepseek-(flash|v4)/.test(model) ? 1_000_000 : apiKey ? 128_000 : 32_768;
   return {
     service: prefix === "DEEPSEEK" ? "DeepSeek" : "OpenAI-compatible",
     baseUrl,
-    ...key,
-    keyVariable: `${prefix}_API_KEY`,
-    api: read(layers, "TERCET_API", z.enum(["chat", "responses"])),
+    apiKey,
+    keyVariable,
+    keySource: apiKey ? `key from ${layerOf(layers, keyVariable)?.source}` : "no key",
+    api: read(layers, "TERCET_API", Word.pipe(z.enum(["chat", "responses"]))),
     defaults: { ...readRole(layers, "TERCET"), model },
     roles: Object.fromEntries(
       roleNames.map((name) => [name.toLowerCase(), readRole(layers, `TERCET_${name}`)]),
