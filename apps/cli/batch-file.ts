@@ -13,15 +13,23 @@ const Line = z.strictObject({
   checks: z.array(z.string()).optional(),
 });
 
-export type BatchLine = { id: string | number; line: number } & (
-  { problem: string } | { requirement: string; dir?: string; checks?: string[] }
-);
+export interface JobLine {
+  id: string | number;
+  line: number;
+  /** False if `id` was made from the line's number. */
+  hasId: boolean;
+  requirement: string;
+  dir?: string;
+  checks?: string[];
+}
+
+export type BatchLine = JobLine | (Pick<JobLine, "id" | "line"> & { problem: string });
 
 /** Every line that is not blank, as a job or as what is wrong with it. */
 export function readBatchFile(path: string): BatchLine[] {
   const texts = readUserText(path).split("\n");
-  if (texts.length > MAX_JOBS)
-    throw new TercetError("input", `${path} has over ${MAX_JOBS} lines`, "Split it.");
+  if (texts.filter((text) => text.trim()).length > MAX_JOBS)
+    throw new TercetError("input", `${path} has over ${MAX_JOBS} jobs`, "Split it.");
   const firstUse = new Map<string, number>();
   const lines = texts.flatMap((text, index): BatchLine | [] => {
     const line = index + 1;
@@ -34,7 +42,7 @@ export function readBatchFile(path: string): BatchLine[] {
       if (firstUse.has(String(id)))
         throw new Error(`its id is already used on line ${firstUse.get(String(id))}`);
       firstUse.set(String(id), line);
-      return { ...job, id, line, dir: dir ? realPath(resolve(dir)) : undefined };
+      return { ...job, id, line, hasId: job.id !== undefined, dir: dir ? realPath(resolve(dir)) : undefined };
     } catch (error) {
       const cause =
         error instanceof z.ZodError

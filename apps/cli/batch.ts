@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { realpathSync } from "node:fs";
 import pLimit from "p-limit";
 import { graphNamed } from "../graphs.ts";
 import { checkBatchCost, createGates, driveJob, type Job } from "../queue/job.ts";
+import { digest, JobNames } from "../queue/job-names.ts";
 import { checkedSettings, createRun } from "../../runtime/open-run.ts";
-import { asTercetError } from "../../state/errors.ts";
+import { asTercetError, TercetError } from "../../state/errors.ts";
 import { Concurrency, Limits, parseFlags, parseOptions } from "../../state/options.ts";
 import {
   addUsage,
@@ -20,8 +20,11 @@ import { interruptSignal } from "./interrupt.ts";
 import { formatUsage, print, printJson } from "./output.ts";
 import { withStore } from "./store.ts";
 
-const digest = (...parts: unknown[]): string =>
-  createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 24);
+/** A job that can still be resumed, so that the later jobs of its folder must not begin. */
+interface Blocker {
+  line: number;
+  status: Status;
+}
 
 /** Prints each result as it comes, under a progress bar if there is a terminal. */
 class Tally {
@@ -73,46 +76,72 @@ export const batch = withStore(
     await graphNamed(graph, script);
     const [signal, gates, batchId] = [interruptSignal(), createGates(sizes), digest(realpathSync(path))];
     const limits = Object.fromEntries(Object.entries(flags).filter(([name]) => name in Limits.shape));
-    const remote = host.store.db.shared
+    const { store } = host;
+    if (!store.db.shared) await checkedSettings(host, maxCost);
+    const unlock = await store.db.tryLock(`batch-${batchId}`);
+    if (!unlock)
+      throw new TercetError(
+        "usage",
+        `${path} is being run by another process`,
+        "Wait for it, or stop that process.",
+      );
+    const remote = store.db.shared
       ? (await import("../queue/submitter.ts")).openSubmitter(host, signal)
       : undefined;
-    if (!remote) await checkedSettings(host, maxCost);
+    const names = new JobNames(store, batchId, graph);
 
-    const perform = async (line: BatchLine): Promise<RunResult> => {
+    const perform = async (line: BatchLine, blocker?: Blocker): Promise<RunResult> => {
       if ("problem" in line) return resultWithoutRun("error", line.problem);
-      const { id, requirement, dir } = line;
+      const { requirement, dir } = line;
       const checks = [...(flags.check ?? []), ...(line.checks ?? [])];
-      // An edited line is a new job.
-      const name = digest(batchId, id, requirement, dir, checks, graph);
-      const stored = await host.store.find("job", name);
-      if (stored && isFinal(stored.result)) return remote ? remote.deliver(stored.id) : stored.result;
-      if (signal.aborted)
-        return resultWithoutRun("interrupted", "Not started. Run the batch again to go on.");
-      if (!stored) await checkBatchCost(host, { batch: batchId, maxCost });
-      const runId =
-        stored?.id ??
-        (await createRun(host, graph, { ...flags, requirement, dir, checks, deliver: !remote }, name));
-      const job: Job = { runId, batch: batchId, maxCost, limits };
-      return remote ? remote.submit(job) : driveJob(host, job, gates, signal, script);
+      let runId: string | null = null;
+      try {
+        const { name, stored } = await names.next({ ...line, checks });
+        runId = stored?.id ?? null;
+        if (stored && isFinal(stored.result)) return remote ? await remote.deliver(stored.id) : stored.result;
+        if (signal.aborted)
+          return resultWithoutRun("interrupted", "Not started. Run the batch again to go on.");
+        if (blocker) {
+          const message = `Not started, since line ${blocker.line} has not ended in that folder. Run the batch again, or remove that line.`;
+          return resultWithoutRun(blocker.status, message);
+        }
+        if (!stored) await checkBatchCost(host, { batch: batchId, maxCost });
+        runId ??= await createRun(
+          host,
+          graph,
+          { ...flags, requirement, dir, checks, deliver: !remote },
+          name,
+        );
+        const job: Job = { runId, batch: batchId, maxCost, limits };
+        return await (remote ? remote.submit(job) : driveJob(host, job, gates, signal, script));
+      } catch (thrown) {
+        const { status, message } = asTercetError(thrown);
+        return { ...resultWithoutRun(status, `Line ${line.line}: ${message}`), runId };
+      }
     };
 
-    // The jobs of one folder go in order, each on the result of the last.
-    const byFolder = new Map<unknown, BatchLine[]>();
-    for (const line of lines) {
-      const folder = ("dir" in line && line.dir) || line.line;
-      if (!byFolder.get(folder)?.push(line)) byFolder.set(folder, [line]);
-    }
+    const takeFolder = async (dir: string): Promise<(() => Promise<void>) | undefined> => {
+      const name = `jobs-${digest(dir)}`;
+      const free = await store.db.tryLock(name);
+      if (!free) print(`Waiting for another batch in ${dir}`, process.stderr);
+      return free ?? store.lock(name, signal);
+    };
+
+    // The jobs of one folder go in order, each on the result of the last, whichever command they belong to.
+    const byFolder = Map.groupBy(lines, (line) => ("dir" in line && line.dir) || line.line);
     const tally = new Tally(lines.length, flags.json);
-    await pLimit(sizes.concurrency ?? (remote ? 1000 : 4)).map(byFolder.values(), async (group) => {
+    await pLimit(sizes.concurrency ?? (remote ? 1000 : 4)).map(byFolder, async ([folder, group]) => {
+      const freeFolder = typeof folder === "string" ? await takeFolder(folder) : undefined;
+      let blocker: Blocker | undefined;
       for (const line of group) {
-        const result = await perform(line).catch((thrown: unknown) => {
-          const { status, message } = asTercetError(thrown);
-          return resultWithoutRun(status, `Line ${line.line}: ${message}`);
-        });
+        const result = await perform(line, blocker);
+        if (result.runId && !isFinal(result)) blocker ??= { line: line.line, status: result.status };
         tally.add(line, result);
       }
+      await freeFolder?.();
     });
     await remote?.close();
+    await unlock();
     tally.close();
   },
 );

@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { createPostgresBackend, Worker } from "bullmq";
 import { createGates, driveJob, type Job } from "./job.ts";
 import { describeService } from "../../services/model/settings.ts";
@@ -29,9 +28,8 @@ export const worker = withStore(async ({ flags, script }, host) => {
     }
     if (job.maxCost) await checkedSettings(host, job.maxCost);
     // A worker that was only slow may still have the run.
-    let unlock: (() => Promise<void>) | undefined;
-    while (!(unlock = await host.store.db.tryLock(`run-${job.runId}`))) await sleep(1000);
-    await unlock();
+    const unlock = await host.store.lock(`run-${job.runId}`);
+    await unlock?.();
     const result = await driveJob(host, job, gates, undefined, script);
     if (flags.json) printJson(result);
     else print(`${job.runId} ${result.status.toUpperCase()}`);

@@ -1,4 +1,5 @@
 import { mkdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import type { RunEvent } from "../../state/events.ts";
 import type { RunSpec } from "../../state/options.ts";
@@ -80,6 +81,25 @@ export class Store {
     const run = await this.find("id", id);
     if (!run) throw new TercetError("usage", `There is no run "${id}"`, "List them with: tercet runs");
     return run;
+  }
+
+  /** The job names that do not match an SQL `LIKE` pattern. */
+  async jobsUnlike(pattern: string): Promise<string[]> {
+    const rows = await this.db.query<{ job: string }>("SELECT job FROM runs WHERE job NOT LIKE ?", [pattern]);
+    return rows.map(({ job }) => job);
+  }
+
+  async renameJob(from: string, to: string): Promise<void> {
+    await this.db.query("UPDATE runs SET job = ? WHERE job = ?", [to, from]);
+  }
+
+  /** Waits for a lock, and gives the function that frees it, or nothing if `signal` ends the wait. */
+  async lock(name: string, signal?: AbortSignal): ReturnType<Database["tryLock"]> {
+    for (;;) {
+      const unlock = await this.db.tryLock(name);
+      if (unlock || signal?.aborted) return unlock;
+      await sleep(500);
+    }
   }
 
   /** Newest first. */

@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { renameSync } from "node:fs";
-import { join } from "node:path";
+import { createHash } from "node:crypto";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { projectKey } from "../../services/workspace/snapshots.ts";
-import { BAD, file, GOOD, HAPPY, readTree, scratch, world } from "../support/world.ts";
+import { BAD, file, GOOD, HAPPY, launch, readTree, scratch, TERCET, world } from "../support/world.ts";
 
 // The archive was written by release 0.1.0 and must never be made again. It has a store, and a folder for each run.
 const ARCHIVE = join(import.meta.dirname, "format-1.tar.gz");
@@ -52,4 +53,26 @@ test("a run that 0.1.0 finished can be listed, shown, reported, verified, replay
   expect(w.files()["r.html"]).toContain("add.test.js::c1 adds");
   for (const command of ["verify", "replay", "undo"]) expect((await w.cli(command, id)).exit).toBe(0);
   expect([readTree(dir)["add.js"], w.model.requests]).toEqual([BAD, []]);
+});
+
+test.each([
+  ["where it was", ""],
+  ["below a new line", '{"requirement":"add again","dir":"other"}\n'],
+])("a batch job that 0.1.0 finished is done, %s", async (_, added) => {
+  const { id, dir, w } = await storedRun("batch/job");
+  // A job's name is a hash of paths, so it is made again for the new place, in the way that gives the stored one.
+  const digest = (...parts) => createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 24);
+  const nameIn = (folder) =>
+    digest(digest(`${folder}/jobs.jsonl`), "line-1", "add must return the sum", `${folder}/job`, [], "code");
+  const folder = dirname(dir);
+  const sql = "UPDATE runs SET job = ? WHERE job = ? RETURNING id";
+  expect(await w.host.store.db.query(sql, [nameIn(folder), nameIn("/tmp/stored/batch")])).toEqual([{ id }]);
+
+  const path = join(folder, "jobs.jsonl");
+  writeFileSync(path, added + readFileSync(path, "utf8"));
+  for (let time = 0; time < 2; time++) {
+    const { exit, stdout } = await launch([process.execPath, TERCET, "batch", path, "--json"], folder, w.env)
+      .ended;
+    expect([exit, stdout.includes(id), w.model.of("planner").length]).toEqual([0, true, added ? 1 : 0]);
+  }
 });
