@@ -70,7 +70,9 @@ async function callTool(
   try {
     const tool = tools.find(({ name }) => name === call.name);
     if (!tool || !desk) throw new Error(`You have no tool named ${call.name}.`);
-    const text = await tool.call(input, desk);
+    const { secrets } = context.run;
+    // Masked before it is cut, here or in compaction, since a rule knows only a whole secret.
+    const text = await secrets.mask(await tool.call(await secrets.restore(input), desk));
     return {
       text: text.length > MAX_RESULT_CHARS ? `${text.slice(0, MAX_RESULT_CHARS)}\n[cut]` : text,
       wrote: tool.writes,
@@ -172,7 +174,10 @@ export async function converse<T>(context: Context, conversation: Conversation<T
 
     if (!reply.toolCalls.length || (onlyWrote && /\bDONE\W*$/.test(reply.text))) {
       try {
-        return await conversation.conclude(reply.text);
+        // JSON goes into the graph's state, and so stays masked. Other replies hold files.
+        return await conversation.conclude(
+          conversation.shape ? reply.text : await context.run.secrets.restore(reply.text),
+        );
       } catch (error) {
         if (error instanceof TercetError) throw error;
         if (conversation.giveUp && ++refusals >= 2) return conversation.giveUp("refused");

@@ -1,12 +1,14 @@
 import type { CallOptions } from "../services/model/client.ts";
 import type { Model, Question } from "../services/model/model.ts";
-import type { Secrets } from "../services/secrets/secrets.ts";
+import { PLACEHOLDER_PREFIX, type Secrets } from "../services/secrets/secrets.ts";
 import type { RunRecord } from "../services/store/record.ts";
 import type { Message, Reply } from "../state/chat.ts";
 import type { TercetError } from "../state/errors.ts";
 import { eventsOf, type RunEvent } from "../state/events.ts";
 import type { Limits } from "../state/options.ts";
 import { Budget } from "./budget.ts";
+
+const ABOUT_PLACEHOLDERS = `A word that starts with ${PLACEHOLDER_PREFIX} stands for a secret. Copy it exactly: files get the real value.`;
 
 export interface CallParts extends Pick<CallOptions, "signal" | "gate"> {
   model: Model;
@@ -30,7 +32,10 @@ export class Calls {
     this.replies = new Map(eventsOf(parts.past, "call").map((call) => [call.key, call.reply]));
   }
 
-  /** Asks the model, unless the record already holds the reply for `key`. `prompt` is what is new in the question. */
+  /**
+   * Asks the model, unless the record already holds the reply for `key`. `prompt` is what is new in the question.
+   * The reply is masked, as the record has it, so that a resumed run goes the same way.
+   */
   async ask(
     node: string,
     key: string,
@@ -41,9 +46,9 @@ export class Calls {
     const recorded = this.replies.get(key);
     if (recorded) return { reply: recorded, isFresh: false };
     if (this.failure) throw this.failure;
-    const messages = await Promise.all(
-      question.messages.map(async (message) => ({ ...message, text: await secrets.mask(message.text) })),
-    );
+    const messages = await secrets.maskAll(question.messages);
+    if (messages[0] && messages.some(({ text }) => text.includes(PLACEHOLDER_PREFIX)))
+      messages[0].text += `\n${ABOUT_PLACEHOLDERS}`;
     const options: CallOptions = {
       silenceSeconds: limits.timeout,
       signal,
@@ -53,7 +58,17 @@ export class Calls {
     const startedAt = Date.now();
     const answer = await this.budget.spend(() => model.answer({ ...question, messages }, options));
     const { speaker } = question;
-    await record.add({ type: "call", node, speaker, key, ms: Date.now() - startedAt, prompt, ...answer });
-    return { reply: answer.reply, isFresh: true };
+    const reply = await secrets.maskReply(answer.reply);
+    await record.add({
+      type: "call",
+      node,
+      speaker,
+      key,
+      ms: Date.now() - startedAt,
+      prompt,
+      ...answer,
+      reply,
+    });
+    return { reply, isFresh: true };
   }
 }

@@ -2,12 +2,15 @@ import { mkdirSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import type { Script } from "../state/chat.ts";
 import { TercetError } from "../state/errors.ts";
+import { eventsOf, type RunEvent } from "../state/events.ts";
 import { parseOptions, type RunRequest, type RunSpec } from "../state/options.ts";
 import type { ModelSettings } from "../state/settings.ts";
 import type { Environment } from "../services/environment.ts";
 import { liveModel, requireKnownPrices, scriptedModel } from "../services/model/model.ts";
 import { readModelSettings } from "../services/model/settings.ts";
 import { Secrets } from "../services/secrets/secrets.ts";
+import { surveyProject } from "../services/secrets/survey.ts";
+import { Vault } from "../services/secrets/vault.ts";
 import { RunRecord } from "../services/store/record.ts";
 import { Calls } from "./calls.ts";
 import { newRunId, Run, type RunHooks } from "./run.ts";
@@ -32,6 +35,21 @@ export async function checkedSettings(
   const settings = readModelSettings(environment.layers);
   if (maxCost) await requireKnownPrices(settings);
   return settings;
+}
+
+/** A run's secrets, which include each of Tercet's own API keys, in use or not. */
+export function secretsOf({ environment, store }: Host, id: string, dir: string): Secrets {
+  const settings = environment.layers.flatMap(({ values }) => Object.entries(values));
+  const keys = settings
+    .filter(([name]) => /^(DEEPSEEK|OPENAI|LANGSMITH)_API_KEY$/.test(name))
+    .map(([, key]) => key?.trim());
+  return new Secrets(new Vault(store, id, dir), keys);
+}
+
+/** Learns the project's secrets as soon as there is a snapshot of it. The copy is then lent to the first node. */
+async function survey(run: Run, tree: string): Promise<void> {
+  using copy = await run.copy("checks", tree);
+  await surveyProject(run.secrets, copy, await run.snapshots.files(tree), run.spec);
 }
 
 /** Validates a request and stores it as a run that has not begun. `job` is a batch's name for it. */
@@ -60,7 +78,9 @@ export async function createRun(
       "Choose another --dir.",
     );
   }
-  const spec: RunSpec = { ...options, graph, dir, data, out: document && basename(document) };
+  // Masked here, the requirement is so in every checkpoint, trace and listing.
+  const requirement = await secretsOf(host, id, dir).mask(options.requirement);
+  const spec: RunSpec = { ...options, requirement, graph, dir, data, out: document && basename(document) };
   await store.create(id, spec, job);
   return id;
 }
@@ -89,12 +109,17 @@ export async function openRun(
     const past = await store.events(id);
     const model = settings ? liveModel(settings) : scriptedModel(script ?? {}, past);
     const snapshots = await openSnapshots(store, id, spec.dir);
-    const { onEvent, signal, gates } = hooks;
-    const secrets = new Secrets(settings?.apiKey);
+    const { signal, gates } = hooks;
+    const secrets = await secretsOf(host, id, spec.dir).recall();
+    const onEvent = async (event: RunEvent): Promise<void> => {
+      if (event.type === "snapshot") await survey(run, event.tree);
+      await hooks.onEvent?.(event);
+    };
     const record = new RunRecord({ id, store, secrets, past, onEvent, lost: lost.signal });
     const calls = new Calls({ model, record, secrets, past, limits: spec, signal, gate: gates?.model });
-    const run = new Run({ id, spec, store, snapshots, model, secrets, record, calls, hooks, unlock });
+    const run: Run = new Run({ id, spec, store, snapshots, model, secrets, record, calls, hooks, unlock });
     await run.clean();
+    for (const { tree } of eventsOf(past, "snapshot")) await survey(run, tree);
     return run;
   } catch (error) {
     await unlock();

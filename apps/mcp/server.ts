@@ -4,9 +4,11 @@ import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
 import manifest from "../../package.json" with { type: "json" };
-import { moveChange, patchOf, readHistory } from "../../runtime/history.ts";
-import type { Host } from "../../runtime/open-run.ts";
+import { moveChange, readHistory } from "../../runtime/history.ts";
+import { type Host, secretsOf } from "../../runtime/open-run.ts";
+import { maskedDiff } from "../../services/secrets/survey.ts";
 import { checkProjectDir } from "../../services/workspace/places.ts";
+import { changeOf } from "../../state/events.ts";
 import { interruptSignal } from "../cli/interrupt.ts";
 import { withStore } from "../cli/store.ts";
 import { Tasks } from "./tasks.ts";
@@ -20,7 +22,8 @@ const text = (value: unknown): CallToolResult => ({
 });
 const Run = z.object({ runId: z.string() });
 
-function createServer({ store }: Host, tasks: Tasks): McpServer {
+function createServer(host: Host, tasks: Tasks): McpServer {
+  const { store } = host;
   const server = new McpServer({ name: "tercet", version: manifest.version });
   const statusOf = async (runId: string): Promise<CallToolResult> => {
     const task = tasks.running.get(runId);
@@ -83,10 +86,16 @@ function createServer({ store }: Host, tasks: Tasks): McpServer {
   );
   server.registerTool(
     "diff",
-    { description: "A run's change, as a patch.", inputSchema: Run, annotations: { readOnlyHint: true } },
+    {
+      description: "A run's change, as a diff with secrets masked.",
+      inputSchema: Run,
+      annotations: { readOnlyHint: true },
+    },
     async ({ runId }) => {
-      await tasks.stored(runId);
-      const patch = (await patchOf(await readHistory(store, runId))).toString();
+      const secrets = await secretsOf(host, runId, (await tasks.stored(runId)).spec.dir).recall();
+      const { events, snapshots } = await readHistory(store, runId);
+      const change = changeOf(events);
+      const patch = change ? await maskedDiff(secrets, snapshots, change.base, change.tree) : "";
       return text(
         patch.length > MAX_DIFF_CHARS ? `${patch.slice(0, MAX_DIFF_CHARS)}\n[cut]` : patch || "No change.",
       );

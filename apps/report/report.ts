@@ -1,5 +1,8 @@
 import type { FullResults } from "../../verify/examine.ts";
 import { type History, readHistory } from "../../runtime/history.ts";
+import { Secrets } from "../../services/secrets/secrets.ts";
+import { maskedDiff } from "../../services/secrets/survey.ts";
+import { Vault } from "../../services/secrets/vault.ts";
 import type { Store } from "../../services/store/store.ts";
 import { activeMs, changeOf, type EventOf, eventsOf, type RunEvent } from "../../state/events.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
@@ -74,6 +77,7 @@ function testTable({ before, after }: FullResults): Html {
 
 async function iteration(
   store: Store,
+  secrets: Secrets,
   { id, spec, events, snapshots }: History,
   verdict: EventOf<"verdict">,
 ): Promise<Html> {
@@ -81,7 +85,7 @@ async function iteration(
   const previous = eventsOf(upTo, "verdict").at(-1);
   const own = upTo.slice(previous ? upTo.indexOf(previous) : 0);
   const from = previous?.tree ?? changeOf(events)?.base ?? verdict.tree;
-  const results = await store.getJson<FullResults>(id, `evidence/${verdict.tree}`);
+  const results = await secrets.maskAll(await store.getJson<FullResults>(id, `evidence/${verdict.tree}`));
   const reviews = eventsOf(own, "review").map(
     ({
       node,
@@ -93,7 +97,7 @@ async function iteration(
   );
   return html`<h3>Iteration ${verdict.iteration}: <span class="${verdict.pass ? "pass" : "fail"}">${verdict.pass ? "no objections" : "FAIL"}</span></h3>
     ${verdict.reasons.length > 0 && html`<pre>${verdict.reasons.join("\n\n").replaceAll(spec.dir, ".")}</pre>`}${reviews}${results && testTable(results)}
-    <details open><summary>Diff${previous && ` since iteration ${previous.iteration}`}</summary>${diffView((await snapshots.diff(from, verdict.tree)).toString())}</details>`;
+    <details open><summary>Diff${previous && ` since iteration ${previous.iteration}`}</summary>${diffView(await maskedDiff(secrets, snapshots, from, verdict.tree))}</details>`;
 }
 
 function costByRole(events: RunEvent[]): Html {
@@ -115,10 +119,14 @@ function costByRole(events: RunEvent[]): Html {
 
 /** One page with no scripts and no outside requests, fit to attach to a pull request. */
 export async function renderReport(store: Store, id: string): Promise<string> {
-  const history = await readHistory(store, id);
+  const { snapshots, ...stored } = await readHistory(store, id);
+  const secrets = await new Secrets(new Vault(store, id, stored.spec.dir)).recall();
+  // A run stored by 0.1.0 was not masked by content. Prompts are not shown, and so need no scan.
+  const shown = stored.events.map((event) => (event.type === "call" ? { ...event, prompt: [] } : event));
+  const history = { ...(await secrets.maskAll({ ...stored, events: shown })), snapshots };
   const { spec, result, events } = history;
   const iterations = await Promise.all(
-    eventsOf(events, "verdict").map((verdict) => iteration(store, history, verdict)),
+    eventsOf(events, "verdict").map((verdict) => iteration(store, secrets, history, verdict)),
   );
   const page = html`<!doctype html><html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
     <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">

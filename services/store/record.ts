@@ -29,7 +29,7 @@ export class RunRecord {
   async add(body: EventBody): Promise<void> {
     const { id, store, secrets, lost, onEvent } = this.parts;
     lost.throwIfAborted();
-    const event: RunEvent = JSON.parse(await secrets.mask(JSON.stringify({ ...body, at: Date.now() })));
+    const event: RunEvent = await secrets.maskAll({ ...body, at: Date.now() });
     await store.append(id, event);
     if (event.type !== "call") this.milestones.push(event);
     await onEvent?.(event);
@@ -38,7 +38,9 @@ export class RunRecord {
   /** Models see excerpts; `tercet show --logs` prints the whole. */
   async log(command: string, output: string): Promise<void> {
     const name = `log/${Date.now()}-${randomBytes(2).toString("hex")}`;
-    await this.parts.store.putBlob(this.parts.id, name, gzipSync(`$ ${command}\n${output}`, { level: 1 }));
+    const { id, store, secrets } = this.parts;
+    const text = `$ ${await secrets.mask(command)}\n${await secrets.mask(output)}`;
+    await store.putBlob(id, name, gzipSync(text, { level: 1 }));
   }
 
   put(name: string, value: unknown): Promise<void> {

@@ -1,14 +1,16 @@
-import { existsSync, lstatSync, readdirSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { TercetError } from "../../state/errors.ts";
 import { hostEnvironment, runProcess } from "../process.ts";
+import { isBareKey } from "../secrets/rules.ts";
 import { splitNul } from "./git.ts";
-import { isInside, isSecret } from "./paths.ts";
+import { isInside, isSecret, isSourcePath, isTestPath } from "./paths.ts";
 import { companionFolder, realPath } from "./places.ts";
 
 const MAX_FILES = 500_000;
 const MAX_BYTES = 8 * 2 ** 30;
+const MAX_KEY_BYTES = 16_384;
 
 /** Never part of a project, even where nobody wrote a `.gitignore`. */
 export const BY_PRODUCTS = [
@@ -17,7 +19,7 @@ export const BY_PRODUCTS = [
 ];
 
 /** Reads the user's repository without writing to it. */
-async function usersGit(dir: string, args: string[]): ReturnType<typeof runProcess> {
+export async function usersGit(dir: string, args: string[]): ReturnType<typeof runProcess> {
   const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0" };
   return runProcess("git", ["-c", "core.fsmonitor=false", ...args], { cwd: dir, env, maxBytes: 2 ** 30 });
 }
@@ -57,14 +59,29 @@ export async function listByGit(dir: string, spareGitDir: string, flags: string[
   return [...new Set(splitNul(stdout))];
 }
 
-/** Every file of the project as it is on disk: tracked or not, in submodules too, without secrets. */
+/** Whether a file that is not committed holds credentials. In a folder without git, a fixture counts as committed. */
+function isWithheld(root: string, path: string, stats: Stats, hasGit: boolean): boolean {
+  if (isTestPath(path)) return hasGit && isSecret(path);
+  if (isSecret(path)) return true;
+  if (!stats.isFile() || stats.size > MAX_KEY_BYTES || isSourcePath(path)) return false;
+  try {
+    return isBareKey(readFileSync(`${root}/${path}`, "latin1"));
+  } catch {
+    // Git reports a file that cannot be read.
+    return false;
+  }
+}
+
+/** Every file of the project as it is on disk: tracked or not, in submodules too, without uncommitted credentials. */
 export async function listProject(root: string, spareGitDir: string): Promise<string[]> {
   const files: string[] = [];
   const links: string[] = [];
   let bytes = 0;
   const visit = async (prefix: string): Promise<void> => {
-    for (const entry of await listByGit(join(root, prefix), spareGitDir, ["--cached"])) {
-      const path = prefix + entry.replace(/\/$/, "");
+    const hasGit = Boolean(await repositoryOf(join(root, prefix)));
+    // Each entry starts with a tag, which is "?" for an untracked one.
+    for (const entry of await listByGit(join(root, prefix), spareGitDir, ["--cached", "-t"])) {
+      const path = prefix + entry.slice(2).replace(/\/$/, "");
       if (path.includes("\uFFFD")) {
         throw new TercetError(
           "input",
@@ -73,8 +90,9 @@ export async function listProject(root: string, spareGitDir: string): Promise<st
         );
       }
       // Git lists untracked entries first, so a link that replaced a tracked folder is already known here.
-      if (isSecret(path) || links.some((link) => path.startsWith(link))) continue;
+      if (links.some((link) => path.startsWith(link))) continue;
       const stats = lstatSync(`${root}/${path}`, { throwIfNoEntry: false });
+      if (stats && entry[0] === "?" && isWithheld(root, path, stats, hasGit)) continue;
       if (stats?.isDirectory() && existsSync(join(root, path, ".git"))) await visit(`${path}/`);
       if (stats?.isSymbolicLink()) links.push(`${path}/`);
       else if (!stats?.isFile()) continue;

@@ -2,8 +2,20 @@ import { lstatSync } from "node:fs";
 import { dirname, isAbsolute, join, posix, relative } from "node:path";
 
 const RESERVED_ON_WINDOWS = /^(con|prn|aux|nul|com\d|lpt\d)(\..*)?$/i;
-const CREDENTIALS =
-  /(^|\/)(\.env(rc|[._-][^/]*)?|[^/]+\.env|\.npmrc|\.netrc|\.pypirc|\.pgpass|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)|\.?credentials(\.json|\.toml)?|secrets?\.(json|ya?ml|toml)|service[-_]?account[^/]*\.json)$|(^|\/)\.(ssh|aws|gnupg)\//i;
+const CREDENTIALS = new RegExp(
+  `(^|/)(${[
+    /\.env(rc|[._-][^/]*)?|[^/]+\.env|\.dev\.vars|\.?credentials(\.json|\.toml|\.tfrc\.json)?|\.?secrets?\.(json|ya?ml|toml)/,
+    /\.npmrc|[._]netrc|\.pypirc|\.pgpass|\.my\.cnf|\.git-credentials|\.htpasswd|\.vault-token|\.s3cfg|\.boto|\.dockercfg/,
+    /id_(rsa|dsa|ecdsa|ed25519)([_-][^/.]*)?|\.?kubeconfig|[^/]+\.(kubeconfig|tfstate(\.backup)?)|\.terraformrc|\.databrickscfg/,
+    /(service[-_]?account|client_secret)[^/]*\.json|application_default_credentials\.json|msal_token_cache\.\w+/,
+    /\.(ssh|aws|gnupg|kube|oci)\/.*|\.config\/(gcloud|gh|doctl|rclone)\/.*|\.docker\/config\.json/,
+    // Projects keep their pipelines in `.azure` too.
+    /\.azure\/(?!.*\.(ya?ml|bicep|md|sh|ps1)$).*/,
+  ]
+    .map(({ source }) => source)
+    .join("|")})$`,
+  "i",
+);
 const KEY_FILE = /\.(pem|key|p12|pfx|jks|keystore)$/i;
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|specs?|testdata|fixtures|__snapshots__)\//;
 const TEST_NAME =
@@ -15,7 +27,7 @@ export function isInside(folder: string, path: string): boolean {
   return way !== ".." && !way.startsWith("../") && !isAbsolute(way);
 }
 
-/** Such files never enter a snapshot, so no model, check or store sees them. Keys made for tests are kept. */
+/** By name: a file that no model may read or write. It enters a snapshot only if committed. Keys made for tests are not. */
 export function isSecret(path: string): boolean {
   if (/\.(example|sample|template|dist)$/.test(path)) return false;
   return CREDENTIALS.test(path) || (KEY_FILE.test(path) && !TEST_FOLDER.test(path));
