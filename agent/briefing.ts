@@ -1,7 +1,11 @@
+import { isUtf8 } from "node:buffer";
 import { declaredTests, mentions } from "../verify/suite.ts";
 import type { Run } from "../runtime/run.ts";
 import type { Copy } from "../services/workspace/copy.ts";
-import { filesNamedIn, showFiles, statementsOf } from "../project/outline.ts";
+import { decodeText } from "../services/text-file.ts";
+import { estimateTokens } from "../state/chat.ts";
+import { messageOf, TercetError } from "../state/errors.ts";
+import { fenced, filesNamedIn, showFiles, statementsOf } from "../project/outline.ts";
 import type { Failure } from "../state/evidence.ts";
 
 const MAX_FILE_TOKENS = 16_000;
@@ -15,9 +19,30 @@ export function briefing(sections: Record<string, string | string[] | false | un
     .join("\n\n");
 }
 
+function roomForFiles(run: Run): number {
+  return Math.min(MAX_FILE_TOKENS, run.model.inputTokens / 3);
+}
+
+/** The file that a role's reply will replace. It is shown whole, or the run stops. A draft of its own always fits. */
+export function showDocument(run: Run, copy: Copy, path: string, isDraft: boolean = false): string {
+  try {
+    const bytes = copy.read(path);
+    if (!bytes) return "";
+    const text = decodeText(bytes).replaceAll("\r\n", "\n");
+    if (text.includes("\0") || (text.includes("\uFFFD") && !isUtf8(bytes)))
+      throw new Error("it is not UTF-8 text");
+    if (!isDraft && estimateTokens(text) > roomForFiles(run))
+      throw new Error(`it is too long, at over ${Math.floor(roomForFiles(run))} tokens`);
+    return `${path}\n${fenced(text)}`;
+  } catch (error) {
+    const cause = `${path} would be replaced, and cannot be shown to the writer: ${messageOf(error)}`;
+    throw new TercetError("input", cause, "Choose another --out, or give a shorter file, saved as UTF-8.");
+  }
+}
+
 /** The files that `text` names, so that a model need not spend a call on reading them. */
 export function namedFiles(run: Run, copy: Copy, files: string[], text: string): string {
-  return showFiles(copy, filesNamedIn(text, files), Math.min(MAX_FILE_TOKENS, run.model.inputTokens / 3));
+  return showFiles(copy, filesNamedIn(text, files), roomForFiles(run));
 }
 
 /** The tests that `feedback` names, or all of a file that it names with none. Models repeat a file that is shown as one. */

@@ -6,6 +6,7 @@ import { plannerWith } from "../nodes/planner.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
 import { reviewerWith } from "../nodes/reviewer.ts";
 import { counter } from "../nodes/write/counter.ts";
+import { checkShowable } from "../nodes/write/document.ts";
 import { OUTLINER, PROOFREADER, WRITER } from "../nodes/write/roles.ts";
 import { inputWith, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
@@ -14,7 +15,7 @@ import { runAsScript } from "./script.ts";
 
 /** Plan, draft, count, proofread. */
 export const graph = new StateGraph({ state: State, input: inputWith("out") })
-  .addNode(...snapshotFor("write"))
+  .addNode(...snapshotFor("write", checkShowable))
   .addNode(...plannerWith(OUTLINER))
   .addNode(...coderWith({ system: WRITER, tools: [], onlyFile: ({ out = "" }) => out }))
   .addNode(...counter)

@@ -3,13 +3,14 @@ import { describeConstraints } from "../state/constraints.ts";
 import type { Draft, State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
 import { goalsAmong, numberedCriteria, type Task } from "../state/plan.ts";
-import { briefing, namedFiles, projectRules, quoteTests } from "../agent/briefing.ts";
+import { briefing, namedFiles, projectRules, quoteTests, showDocument } from "../agent/briefing.ts";
 import type { Context } from "../runtime/context.ts";
 import { editFile } from "../agent/tools/edit-file.ts";
 import { converse, FRESH_TEMPERATURE } from "../agent/loop.ts";
 import { recordDraft } from "../agent/change.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../agent/reply-files.ts";
+import type { Omissions } from "../agent/side-effects.ts";
 import { runCommand } from "../agent/tools/run.ts";
 import { search } from "../agent/tools/search.ts";
 import type { ToolContext, Tool } from "../agent/tools/tool.ts";
@@ -52,9 +53,12 @@ async function work(
   const tree = await run.snapshots.graft(from, suite.tree, suite.files);
   using copy = await run.copy(context.speaker, tree);
   const files = await run.snapshots.files(tree);
+  const putBack: string[] = [];
   const desk: ToolContext = {
     run,
     copy,
+    putBack,
+    request: [requirement, ...tasks.map(({ task }) => task)].join("\n"),
     forbids: (path) =>
       suite.files.includes(path)
         ? "The acceptance tests are not yours to change. If one is wrong, say why."
@@ -81,12 +85,14 @@ async function work(
     Criteria: numberedCriteria(plan),
     Constraints: describeConstraints(plan.constraints),
     Assumptions: plan.assumptions,
-    Files: namedFiles(
-      run,
-      copy,
-      files.filter((path) => !suite.files.includes(path)),
-      onlyFile ?? clues,
-    ),
+    Files: onlyFile
+      ? showDocument(run, copy, onlyFile, changed.includes(onlyFile))
+      : namedFiles(
+          run,
+          copy,
+          files.filter((path) => !suite.files.includes(path)),
+          clues,
+        ),
     "Failing now": goals,
     "From the acceptance tests": !onlyFile && quoteTests(run, copy, suite.files, feedback),
     "To fix": feedback,
@@ -124,6 +130,13 @@ async function work(
 
   // Whatever a command did to the acceptance tests is left behind here.
   const draft = await run.snapshots.graft(await copy.snapshot(), start, suite.files);
+  if (copy.touched) {
+    const leftOut = [...(await copy.unstored("--directory")), ...copy.repositories];
+    await run.record.put(`omissions/${context.speaker}/${iteration}`, {
+      putBack,
+      leftOut,
+    } satisfies Omissions);
+  }
   await recordDraft(context, tree, draft, suite.files);
   return { tree: draft, ...ending };
 }

@@ -1,3 +1,4 @@
+import { describeOmissions } from "../agent/side-effects.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { TercetError } from "../state/errors.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
@@ -17,8 +18,10 @@ export const deliver: Node<"deliver"> = defineNode({
     const { id, spec, store, snapshots } = run;
     const tree = best?.tree ?? base;
     await run.record.add({ type: "kept", tree });
+    const changed = await snapshots.changedPaths(base, tree);
+    const omissions = await describeOmissions(run, changed);
     const ending = (words: string): { outcome: typeof outcome } => ({
-      outcome: { ...outcome, message: `${outcome.message} ${words}` },
+      outcome: { ...outcome, message: `${outcome.message}${omissions} ${words}` },
     });
     const kept = `The change is kept: see it with \`tercet diff ${id}\`, take it with \`tercet apply ${id}\`.`;
     if (tree === base) return ending("Nothing was changed.");
@@ -29,7 +32,7 @@ export const deliver: Node<"deliver"> = defineNode({
         throw error instanceof TercetError ? new TercetError(error.code, error.message, kept) : error;
       },
     );
-    const hasNewPackages = (await snapshots.changedPaths(base, tree)).some((path) =>
+    const hasNewPackages = changed.some((path) =>
       /^(package\.json|requirements\.txt|pyproject\.toml)$/.test(path),
     );
     return ending(

@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, extname } from "node:path";
 import { estimateTokens } from "../state/chat.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import { displayText } from "../services/workspace/edit.ts";
@@ -10,6 +10,11 @@ const DEFINITION =
   /^(?:export |default |pub(?:\(\w+\))? |public |abstract |final |async )*(?:def|class|function\*?|func(?: \([^)]*\))?|fn|struct|enum|trait|interface|type|record)\s+([\p{L}_$][\p{L}\d_$]*)|^(?:export const|const(?= [\w$]+ = (?:async )?(?:\(|function|\w+ =>))) ([\w$]+)/gmu;
 const FILLER = /^(the|and|for|that|this|with|from|when|should|must|add|fix|bug|make|are|not|pass|tests?)$/;
 export const GENERATED = /(^|\/)(package-lock\.json|pnpm-lock\.yaml|go\.sum|[^/]*\.lock|[^/]*\.min\.\w+)$/;
+
+/** Source or tests, as against data and documents. */
+export function isCode(path: string): boolean {
+  return isSourcePath(`code${extname(path)}`);
+}
 
 /** The names that a source file defines at its top level, in any of the common languages. */
 export function definedNames(source: string): string[] {
@@ -121,7 +126,7 @@ export function showFiles(copy: Copy, paths: string[], tokens: number): string {
     }
     if (estimateTokens(text) > left) return `${path} (too long to show here)`;
     left -= estimateTokens(text);
-    return `${path}\n${fenced(text)}`;
+    return `${path}\n${fenced(copy.seen.show(text))}`;
   });
   return shown.join("\n");
 }

@@ -22,7 +22,7 @@ export const readFile: Tool = defineTool({
       .filter((text) => (room -= text.length + 1) > 0);
     const next = from + shown.length;
     return (
-      shown.join("\n") +
+      desk.copy.seen.show(shown.join("\n")) +
       (next < lines.length ? `\n[${lines.length} lines in all; go on with line=${next + 1}]` : "")
     );
   },

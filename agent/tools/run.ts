@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { describeStop, excerpt } from "../../services/sandbox/excerpt.ts";
+import { undoSideEffects } from "../side-effects.ts";
 import { defineTool, type Tool } from "./tool.ts";
 
 /** Without a sandbox: test runners on plain relative paths, with no flag that takes a value and no shell syntax. */
@@ -10,15 +11,19 @@ export const runCommand: Tool = defineTool({
   name: "run",
   description: "Run a shell line, offline",
   input: z.object({ command: z.string() }),
-  async run({ command }, { run, copy }) {
+  async run({ command }, desk) {
+    const { run, copy } = desk;
     const { sandbox, checks, checkTimeout = 120 } = run.spec;
     if (!sandbox && !checks.includes(command) && !ALLOWED.test(command)) {
       throw new Error(
         "There is no sandbox, so only test commands may run, such as: python3 -m pytest tests/test_a.py",
       );
     }
+    const before = await copy.snapshot();
     const outcome = await run.execute({ copy, line: command, timeoutMs: checkTimeout * 1000 });
     await run.record.log(command, outcome.output);
-    return `${excerpt(outcome.output, 6000)}\n${describeStop(outcome, checkTimeout * 1000)}`;
+    const output = copy.seen.show(excerpt(outcome.output, 6000));
+    const undone = await undoSideEffects(desk, command, before);
+    return `${output}\n${describeStop(outcome, checkTimeout * 1000)}${undone}`;
   },
 });

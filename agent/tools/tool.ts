@@ -10,6 +10,10 @@ export interface ToolContext {
   copy: Copy;
   /** Gives the reason if this role may not write `text` to `path`. */
   forbids?: (path: string, text: string) => string | undefined;
+  /** The words that say which files may go or be made anew. By default, the run's requirement. */
+  request?: string;
+  /** Gathers the files that were put back after a command. */
+  putBack?: string[];
 }
 
 export interface Tool extends ToolSpec {
@@ -50,5 +54,6 @@ export function locate({ run, copy }: ToolContext, given: string): string {
 export function save(desk: ToolContext, path: string, bytes: Buffer): void {
   const reason = desk.forbids?.(path, bytes.toString());
   if (reason) throw new Error(reason);
+  desk.copy.seen.wrote(desk.copy.text(path), bytes.toString());
   desk.copy.write(path, bytes);
 }

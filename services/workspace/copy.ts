@@ -1,8 +1,10 @@
-import { lstatSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { lstatSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { runProcess } from "../process.ts";
 import { git, joinNul, splitNul } from "./git.ts";
 import { isInside, isSecret, linkOnTheWay } from "./paths.ts";
+import { Seen } from "./seen.ts";
 import { EMPTY_TREE, type Snapshots } from "./snapshots.ts";
 
 const MAX_FILE_BYTES = 64 * 2 ** 20;
@@ -25,6 +27,11 @@ export class Copy {
   private readonly index: string;
   private tree = EMPTY_TREE;
   private readonly written = new Set<string>();
+  private readonly unsaved = new Set<string>();
+  /** What the holder has been shown since the last reset. */
+  seen: Seen = new Seen();
+  /** The `.git` of each repository that a command has made since the last reset. No tree can hold one. */
+  readonly repositories = new Set<string>();
   /** Set once a command has run here, after which any file may differ. */
   touched = false;
   /** Whether any command has ever run here. */
@@ -47,20 +54,48 @@ export class Copy {
 
   /** Makes the folder hold exactly `tree`. */
   async reset(tree: string): Promise<this> {
-    const isDirty = this.touched || this.written.size > 0;
+    const isDirty = this.touched || this.unsaved.size > 0;
+    this.seen = new Seen();
+    for (const paths of [this.written, this.unsaved, this.repositories]) paths.clear();
     if (tree === this.tree && !isDirty) return this;
     try {
       if (isDirty) await this.git(["clean", "-ffdxq"]);
-      await this.git(["read-tree", "--reset", "-u", tree]);
+      await this.checkOut(tree);
     } catch {
       await Promise.all([this.dir, this.index].map(removeFolder));
       mkdirSync(this.dir);
-      await this.git(["read-tree", "--reset", "-u", tree]);
+      await this.checkOut(tree);
     }
-    this.tree = tree;
     this.touched = false;
-    this.written.clear();
     return this;
+  }
+
+  /** Goes from the last snapshot to `tree`, and leaves other files alone. */
+  async checkOut(tree: string): Promise<void> {
+    await this.git(["read-tree", "--reset", "-u", tree]);
+    this.tree = tree;
+  }
+
+  /** Git does not look into a repository within the folder, so its `.git` is set aside meanwhile. */
+  private async listChanged(): Promise<string[]> {
+    const paths = splitNul(
+      await this.git(["ls-files", "-z", "--modified", "--others", "--exclude-standard"]),
+    );
+    const nested = paths.find((path) => path.endsWith("/") && !path.includes("\uFFFD"));
+    if (!nested) return paths;
+    this.repositories.add(`${nested}.git`);
+    const [own, aside] = [join(this.dir, nested, ".git"), join(this.folder, randomUUID())];
+    renameSync(own, aside);
+    return this.listChanged().finally(() => renameSync(aside, own));
+  }
+
+  /** What the folder holds beyond the last snapshot, bar caches and the empty files that the sandbox mounts on. */
+  async unstored(...flags: string[]): Promise<string[]> {
+    const byProducts = `--exclude-from=${join(this.snapshots.gitDir, "info/exclude")}`;
+    const args = ["ls-files", "-z", "--others", "--modified", "--no-empty-directory", byProducts, ...flags];
+    return splitNul(await this.git(args)).filter(
+      (path) => lstatSync(join(this.dir, path), { throwIfNoEntry: false })?.size !== 0,
+    );
   }
 
   /** The files of the tree that were changed or deleted since the last reset or snapshot. */
@@ -75,12 +110,7 @@ export class Copy {
 
   /** Stores what the folder holds now, or only `paths` of it. Ignored files count only if written on purpose. */
   async snapshot(paths?: string[]): Promise<string> {
-    const changed = paths ?? [...this.written];
-    if (this.touched && !paths) {
-      changed.push(
-        ...splitNul(await this.git(["ls-files", "-z", "--modified", "--others", "--exclude-standard"])),
-      );
-    }
+    const changed = paths ?? [...this.unsaved, ...(this.touched ? await this.listChanged() : [])];
     const entries = [...new Set(changed)].filter((path) => !path.endsWith("/") && !isSecret(path));
     if (!entries.length) return this.tree;
     // What is left out of the snapshot is still in the folder.
@@ -89,7 +119,7 @@ export class Copy {
     const gone = entries.filter((path) => !this.canStore(path));
     if (gone.length) await this.git(["update-index", "--force-remove", "-z", "--stdin"], joinNul(gone));
     if (kept.length) await this.git(["update-index", "--add", "--replace", "-z", "--stdin"], joinNul(kept));
-    this.written.clear();
+    this.unsaved.clear();
     return (this.tree = await this.snapshots.writeTree(this.index));
   }
 
@@ -138,7 +168,7 @@ export class Copy {
     }
   }
 
-  /** Whether `path`, or any file, was written since the last reset or snapshot. */
+  /** Whether `path`, or any file, was written since the last reset. */
   hasWritten(path?: string): boolean {
     return path ? this.written.has(path) : this.written.size > 0;
   }
@@ -151,5 +181,6 @@ export class Copy {
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, bytes, { mode: bytes.indexOf("#!") === 0 ? 0o777 : 0o666 });
     this.written.add(real);
+    this.unsaved.add(real);
   }
 }

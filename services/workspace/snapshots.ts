@@ -29,6 +29,11 @@ const REPOSITORY_FILES = {
   "info/exclude": BY_PRODUCTS.join("\n"),
 };
 
+/** Paths or test names for a message. */
+export function listSome(names: string[]): string {
+  return names.slice(0, 10).join(", ") + (names.length > 10 ? ` and ${names.length - 10} more` : "");
+}
+
 export function projectKey(dir: string): string {
   return createHash("sha256").update(dir).digest("hex").slice(0, 16);
 }
