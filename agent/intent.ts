@@ -1,5 +1,6 @@
-import { basename, dirname, extname, matchesGlob, normalize } from "node:path";
+import { basename, extname, matchesGlob, normalize } from "node:path";
 import { GENERATED, isCode } from "../project/outline.ts";
+import { withFolders } from "../services/workspace/access.ts";
 import type { Change } from "../services/workspace/snapshots.ts";
 
 // Tells a change that the coder meant from a side effect of trying something. A wrong "no" costs one more command,
@@ -26,10 +27,6 @@ function wordsOf(text: string): string[] {
   return (text.match(/(?:"[^"]*"|'[^']*'|\\.|[^\s;&|<>()"'])+/g) ?? []).map((word) =>
     normalize(word.replace(/["'\\]/g, "")).replace(/\/$/, ""),
   );
-}
-
-function withFolders(path: string): string[] {
-  return path === "." ? [] : [path, ...withFolders(dirname(path))];
 }
 
 /** Whether `text` gives the path, or a folder above it, by name or by pattern. */

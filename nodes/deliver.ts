@@ -1,6 +1,8 @@
 import { describeOmissions } from "../agent/side-effects.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
+import { listSome } from "../services/workspace/snapshots.ts";
 import { TercetError } from "../state/errors.ts";
+import { confirmChange } from "../runtime/recheck.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
 /** Only PASS changes the user's folder. Otherwise the best candidate stays in the store. */
@@ -8,7 +10,7 @@ export const deliver: Node<"deliver"> = defineNode({
   name: "deliver",
   reads: ["base", "best", "outcome"],
   closes: true,
-  async run({ base, best, outcome }, { run }) {
+  async run({ base, best, outcome }, { run, note }) {
     if (!outcome)
       throw new TercetError(
         "usage",
@@ -27,7 +29,11 @@ export const deliver: Node<"deliver"> = defineNode({
     if (tree === base) return ending("Nothing was changed.");
     if (outcome.status !== "pass" || !spec.deliver) return ending(kept);
 
-    await deliverChange(snapshots, { home: store.home, dir: spec.dir, from: base, to: tree }).catch(
+    const confirm = async (): Promise<void> => {
+      const edited = await confirmChange(run, { base, tree }, () => run);
+      if (edited.length) await note(`the checks also pass with your edits to ${listSome(edited)}`);
+    };
+    await deliverChange(snapshots, { home: store.home, dir: spec.dir, from: base, to: tree, confirm }).catch(
       (error: unknown) => {
         throw error instanceof TercetError ? new TercetError(error.code, error.message, kept) : error;
       },

@@ -7,6 +7,7 @@ import type { Store, StoredRun } from "../services/store/store.ts";
 import { removeFolder } from "../services/workspace/copy.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { projectKey, type Snapshots } from "../services/workspace/snapshots.ts";
+import type { Run } from "./run.ts";
 
 /** A stored run, opened for reading. */
 export interface History extends StoredRun {
@@ -31,7 +32,22 @@ export async function patchOf(history: History): Promise<Buffer> {
   return change ? history.snapshots.diff(change.base, change.tree, "--binary") : Buffer.alloc(0);
 }
 
-/** Puts a run's change into its folder, or takes it out. Later edits stay, unless they overlap it. */
+/** The checks need a whole run, which is slow to load and to open, so that waits until they must run. */
+async function confirmStored(store: Store, history: History): Promise<void> {
+  const [{ confirmChange }, { openRun }] = await Promise.all([
+    import("./recheck.ts"),
+    import("./open-run.ts"),
+  ]);
+  const host = { store, environment: { home: store.home, layers: [] } };
+  let run: Run | undefined;
+  const open = async (): Promise<Run> => (run ??= await openRun(host, history.id, { withoutModel: true }));
+  await confirmChange({ ...history, store }, requireChange(history), open).finally(() => run?.close());
+}
+
+/**
+ * Puts a run's change into its folder, or takes it out. Later edits stay, unless they overlap it.
+ * Without `merge` it is the delivery of a PASS, which must still hold beside those edits.
+ */
 export async function moveChange(
   store: Store,
   id: string,
@@ -41,7 +57,15 @@ export async function moveChange(
   const history = await readHistory(store, id);
   const { base, tree } = requireChange(history);
   const [from, to] = direction === "apply" ? [base, tree] : [tree, base];
-  await deliverChange(history.snapshots, { home: store.home, dir: history.spec.dir, from, to, merge });
+  const confirm = merge ? undefined : (): Promise<void> => confirmStored(store, history);
+  await deliverChange(history.snapshots, {
+    home: store.home,
+    dir: history.spec.dir,
+    from,
+    to,
+    merge,
+    confirm,
+  });
   return history.snapshots.changedPaths(from, to);
 }
 
