@@ -9,8 +9,10 @@ import { shellWords } from "../../services/process.ts";
 import type { Run } from "../../runtime/run.ts";
 import type { Copy } from "../../services/workspace/copy.ts";
 import { companionFolder } from "../../services/workspace/places.ts";
+import { listSome } from "../../services/workspace/snapshots.ts";
 import type { Figures } from "./figures.ts";
 import { libraries } from "./libraries.ts";
+import { handWritten } from "./ownership.ts";
 
 const MAX_PUBLISHED_BYTES = 200_000;
 const Published = z.object({
@@ -59,6 +61,12 @@ async function python(
 export async function profileData(run: Run, base: string): Promise<Update> {
   const { data, encoding = "utf-8-sig", out = "" } = run.spec;
   if (!data.length) throw new TercetError("usage", "There is no data to analyze", "Give a file with --data.");
+  const results = [out, ...["analysis.py", "check.py"].map((name) => scriptPath(run.spec, name))];
+  const users = await handWritten(run, [...results, scriptPath(run.spec, "data.py")]);
+  if (users.length) {
+    const cause = `The analysis would replace ${listSome(users)}, which Tercet does not know as its own unedited output`;
+    throw new TercetError("input", cause, "Choose another --out, or move or delete what is there.");
+  }
   using copy = await run.copy("checks", base);
   copy.write(scriptPath(run.spec, "data.py"), helper("./read_tables.py"));
   const ran = await python(run, copy, ["data.py", encoding, ...data]);
@@ -77,10 +85,7 @@ export async function profileData(run: Run, base: string): Promise<Update> {
     `${helper("./publish.py")}\n\nREPORT = ${JSON.stringify(out)}\n${found.loader}`,
   );
   // The scripts of an earlier analysis belong to another question.
-  const start = await run.snapshots.without(await copy.snapshot(), [
-    out,
-    ...["analysis.py", "check.py"].map((name) => scriptPath(run.spec, name)),
-  ]);
+  const start = await run.snapshots.without(await copy.snapshot(), results);
   return {
     start,
     candidate: start,
@@ -104,9 +109,9 @@ export async function runScript(
     (file) => /\.(png|svg|jpe?g)$/.test(file) && template.includes(file),
   );
   copy.write(run.spec.out ?? "", report);
-  return {
-    figures,
-    template,
-    tree: await copy.snapshot([run.spec.out ?? "", ...charts.map((file) => `${folder}/${file}`)]),
-  };
+  const made = await copy.snapshot([run.spec.out ?? "", ...charts.map((file) => `${folder}/${file}`)]);
+  const users = await handWritten(run, await run.snapshots.changedPaths(await run.base(), made));
+  return users.length
+    ? { error: `The user's own ${listSome(users)} must stay. Save your chart under another name.` }
+    : { figures, template, tree: made };
 }
