@@ -73,7 +73,7 @@ describe("a budget", () => {
   });
 });
 
-describe("resume pays for no finished call again", () => {
+describe("resume pays for no finished call again", async () => {
   const write = call("write_file", { path: "add.js", content: GOOD });
   test.each([
     ["SIGINT", 130],
@@ -108,7 +108,7 @@ describe("resume pays for no finished call again", () => {
   });
 
   // The long version: KILLS=100 npx vitest run -t "random moment"
-  const moments = fc.sample(fc.integer({ min: 0, max: 1000 }), {
+  const moments = await fc.sample(fc.integer({ min: 0, max: 1000 }), {
     seed: 5,
     numRuns: Number(process.env.KILLS ?? 5),
     unbiased: true,
