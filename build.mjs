@@ -27,7 +27,7 @@ await Promise.all([
     minify: true,
     keepNames: true,
     // These find native code or SQL files beside their own source.
-    external: ["@vscode/ripgrep", "bullmq", "pg"],
+    external: ["@vscode/ripgrep", "@vscode/tree-sitter-wasm", "bullmq", "pg"],
   }),
   // Users' nodes must share LangGraph and zod with the library, so it leaves its dependencies outside.
   build({

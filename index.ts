@@ -1,7 +1,15 @@
 export { graph as analyze } from "./graphs/analyze.ts";
 export { graph as basic } from "./graphs/basic.ts";
 export { graph as code, codeGraph } from "./graphs/code.ts";
-export { passOrFail } from "./graphs/routes.ts";
+export {
+  afterApproval,
+  afterInstall,
+  afterJudge,
+  afterMerge,
+  afterSimpleJudge,
+  afterTester,
+  passOrFail,
+} from "./graphs/routes.ts";
 export { type DriveOptions, type Graph, resumeGraph, runGraph, streamGraph } from "./runtime/drive.ts";
 export { runAsScript } from "./graphs/script.ts";
 export { graph as write } from "./graphs/write.ts";
@@ -27,6 +35,8 @@ export { search } from "./agent/tools/search.ts";
 export { defineTool, type Tool } from "./agent/tools/tool.ts";
 
 export type { Script } from "./state/chat.ts";
+export { decide, type Decision } from "./state/decision.ts";
+export { type Verdict, verdictOf } from "./state/verdict.ts";
 export { TercetError } from "./state/errors.ts";
 export type { RunEvent } from "./state/events.ts";
 export { Input, State } from "./state/graph-state.ts";

@@ -4,7 +4,7 @@ export default defineConfig({
   resolve: { alias: { tercet: new URL("./index.ts", import.meta.url).pathname } },
   test: {
     include: ["test/**/*.test.ts"],
-    globalSetup: "test/support/build.ts",
+    globalSetup: process.env.UNIT ? [] : "test/support/build.ts",
     // Loading LangGraph once for each worker, and not for each file, saves a third of the time.
     isolate: false,
     maxWorkers: "100%",

@@ -1,11 +1,13 @@
 import { isUtf8 } from "node:buffer";
-import { declaredTests, mentions } from "../verify/suite.ts";
+import { syntaxOf } from "../project/files.ts";
+import { declaredName } from "../state/tests.ts";
+import { mentions } from "../verify/findings.ts";
 import type { Run } from "../runtime/run.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import { decodeText } from "../services/text-file.ts";
 import { estimateTokens } from "../state/chat.ts";
 import { messageOf, TercetError } from "../state/errors.ts";
-import { fenced, filesNamedIn, showFiles, statementsOf } from "../project/outline.ts";
+import { fenced, filesNamedIn, showFiles } from "./outline.ts";
 import type { Failure } from "../state/evidence.ts";
 
 const MAX_FILE_TOKENS = 16_000;
@@ -45,16 +47,25 @@ export function namedFiles(run: Run, copy: Copy, files: string[], text: string):
   return showFiles(copy, filesNamedIn(text, files), roomForFiles(run));
 }
 
-/** The tests that `feedback` names, or all of a file that it names with none. Models repeat a file that is shown as one. */
-export function quoteTests(run: Run, copy: Copy, paths: string[], feedback: string): string {
-  const quotes = paths.flatMap((path) => {
+/** The source of the tests that `failures` are about, or all of a file that did not load. */
+export async function quoteTests(
+  run: Run,
+  copy: Copy,
+  paths: string[],
+  failures: Failure[],
+): Promise<string> {
+  const names = failures.map(({ id }) => ` ${declaredName(id)}`);
+  const quotes = await Array.fromAsync(paths, async (path) => {
     const source = copy.text(path);
-    const failing = declaredTests(source).filter((name) => feedback.includes(name));
-    const named = statementsOf(source).filter((text) => failing.some((name) => text.includes(name)));
-    return named.length ? named : mentions(feedback, path) ? source : [];
+    const failing = (await syntaxOf(path, source)).tests.filter((test) =>
+      names.some((name) => name.endsWith(` ${test.name}`)),
+    );
+    if (failing.length) return failing.map(({ from, to }) => source.slice(from, to));
+    return failures.some(({ id, message }) => mentions(`${id} ${message}`, path)) ? source : [];
   });
   return quotes
-    .join("")
+    .flat()
+    .join("\n")
     .trim()
     .slice(0, Math.min(MAX_FILE_TOKENS, run.model.inputTokens / 2));
 }

@@ -1,5 +1,5 @@
 import type { Run } from "../runtime/run.ts";
-import { fenced, GENERATED } from "../project/outline.ts";
+import { fenced, GENERATED } from "./outline.ts";
 import type { Context } from "../runtime/context.ts";
 
 const PREVIEW_LINES = 40;

@@ -1,6 +1,7 @@
 import { basename, extname, matchesGlob, normalize } from "node:path";
-import { GENERATED, isCode } from "../project/outline.ts";
 import { withFolders } from "../services/workspace/access.ts";
+import { isCode, roleOf } from "../project/files.ts";
+import { GENERATED } from "./outline.ts";
 import type { Change } from "../services/workspace/snapshots.ts";
 
 // Tells a change that the coder meant from a side effect of trying something. A wrong "no" costs one more command,
@@ -20,7 +21,6 @@ const REWRITER =
   /^(?:\S+ ){0,2}(?:\w\S*[/_:-])?(?:prettier|biome|\w*lint|\w*fmt|format\w*|tidy|protoc|(?:re|code)?gen(?:erat\w+)?)\b|^(?:sed|perl) .*(?<= )-\w*i/;
 const MOVER = /^(?:git )?(?:rm|mv|rmdir|unlink)\b/;
 const HARMLESS = /^(?:cd|ls|cat|head|tail|grep|mkdir|echo|true|git (?:status|diff))\b[^>]*$/;
-const MANIFEST = /(^|\/)(package\.json|go\.mod|Cargo\.toml|pyproject\.toml)$/;
 
 /** Split as a shell roughly would. Nothing here is run. */
 function wordsOf(text: string): string[] {
@@ -71,7 +71,7 @@ export function isMeant(change: Change, command: string, request: string, fresh:
 
   if (after) {
     // Code is what tests and review look at. A program that this run wrote is on trial, whatever its name.
-    if (isCode(path) || GENERATED.test(path) || MANIFEST.test(path)) return true;
+    if (isCode(path) || GENERATED.test(path) || roleOf(path) === "manifest") return true;
     const onlyRewrites = steps.every(
       (step) => REWRITER.test(step) && !fresh.some((own) => covers(step, own)),
     );

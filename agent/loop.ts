@@ -6,9 +6,6 @@ import type { Context } from "../runtime/context.ts";
 import { parseJsonReply } from "./json-reply.ts";
 import type { ToolContext, Tool } from "./tools/tool.ts";
 
-/** For a reply that must differ from an earlier one. */
-export const FRESH_TEMPERATURE = 0.8;
-
 const MAX_STEPS = 60;
 const MAX_STRIKES = 3;
 const NUDGE_AT = 3;
@@ -20,7 +17,7 @@ const TOOL_MARKUP =
 export interface Conversation<T> {
   system: string;
   user: string;
-  /** The last words of the prompt, and of each request to answer again: what to reply with. */
+  /** The last words of each request to answer again: what to reply with. */
   reminder?: string;
   /** The reply's shape, if it is JSON. Once a reply has been unusable, the service is asked to enforce it. */
   shape?: z.ZodType;
@@ -92,8 +89,7 @@ function appended(messages: Message[], added: Message[]): Message[] {
 
 /** A model's turn: calls and tools until a reply can be concluded. The prompt only grows, so that it stays cached. */
 export async function converse<T>(context: Context, conversation: Conversation<T>): Promise<T> {
-  const { system, user, reminder, escalate } = conversation;
-  let { temperature } = conversation;
+  const { system, user, reminder, escalate, temperature } = conversation;
   const tools = (conversation.tools ?? []).map(({ name, description, parameters }) => ({
     name,
     description,
@@ -102,7 +98,7 @@ export async function converse<T>(context: Context, conversation: Conversation<T
   let messages: Message[] = [];
   let prompt: Message[] = [
     { role: "system", text: system },
-    { role: "user", text: reminder ? `${user}\n\n${reminder}` : user },
+    { role: "user", text: user },
   ];
   let limit = context.run.model.inputTokens;
   const repeats = new Map<string, number>();
@@ -149,8 +145,6 @@ export async function converse<T>(context: Context, conversation: Conversation<T
     prompt = [];
     const flaw = flawOf(reply);
     if (flaw) {
-      // A model that runs into the limit is often repeating itself, and at a low temperature would do so again.
-      if (reply.finish === "length") temperature = FRESH_TEMPERATURE;
       await strike(flaw);
       continue;
     }

@@ -14,9 +14,9 @@ import pLimit from "p-limit";
 import { openHost } from "../runtime/drive.ts";
 import { readHistory } from "../runtime/history.ts";
 import type { Host } from "../runtime/open-run.ts";
-import { chooseBackend, Sandbox } from "../services/sandbox/sandbox.ts";
-import { Copy } from "../services/workspace/copy.ts";
-import { Snapshots } from "../services/workspace/snapshots.ts";
+import { chooseBackend } from "../services/sandbox/backends.ts";
+import { Toolchains } from "../project/toolchains.ts";
+import { Sandbox } from "../services/sandbox/sandbox.ts";
 import { changeOf } from "../state/events.ts";
 import type { Flags } from "./main.ts";
 
@@ -119,15 +119,12 @@ export class Workbench {
   /** Runs hidden tests on recorded or model-written code, in the sandbox. */
   async succeeds(files: Files, line: string): Promise<boolean> {
     const folder = mkdtempSync(join(this.folder, "hidden-"));
-    const copy = new Copy(new Snapshots(this.host.store.home, this.folder), folder);
-    writeFiles(copy.dir, files);
-    const sandbox = new Sandbox(await chooseBackend(folder), {
-      dir: "/project",
-      installed: [],
-      packages: folder,
-      network: false,
-    });
-    const { exitCode, output } = await sandbox.run({ copy, line, timeoutMs: 20_000 });
+    const project = writeFiles(join(folder, "project"), files);
+    const { env, mounts, ...policy } = Toolchains.around(project).access(project, "/tmp", true);
+    const { exitCode, output } = await new Sandbox(await chooseBackend(folder), folder).run(
+      { line, cwd: "/project", env, timeoutMs: 20_000 },
+      { ...policy, mounts: [...mounts, { source: project, target: "/project", access: "write" }] },
+    );
     rmSync(folder, { recursive: true });
     return exitCode === 0 && output.includes(FINISHED);
   }

@@ -2,7 +2,6 @@ import { graph } from "../graphs/code.ts";
 import { runGraph } from "../runtime/drive.ts";
 import type { Script } from "../state/chat.ts";
 import { file, PASS, plan } from "../test/support/model-server.ts";
-import { unnamedFile } from "../agent/reply-files.ts";
 import { FINISHED, markdownTable, readRows, share, Workbench } from "./harness.ts";
 import type { Flags } from "./main.ts";
 
@@ -10,7 +9,6 @@ type Problem = Record<"task_id" | "prompt" | "entry_point" | "test", string>;
 type Solution = { task_id: string; sample: number; code: string; passed: boolean; status: string };
 type Tests = { task_id: string; test_set: string; tests: string[] };
 type TestModule = { task_id: string; sample: number; shape: string; source: string };
-type RawReply = { task_id: string; reply: string; extracted: string; passed: boolean };
 type Line = (string | number)[];
 
 const HOLLOW_SHAPES = ["redefines_function", "functions_never_called", "empty"];
@@ -116,32 +114,12 @@ class Replay {
       ];
     });
   }
-
-  /** The task's prompt is the file so far. Code equal to the recorded extraction keeps its label; any other is run. */
-  async extraction(): Promise<Line[]> {
-    const items = this.limited(
-      readRows<RawReply>(this.flags, "replies_humaneval").map((row, index) => ({
-        ...row,
-        id: String(index),
-      })),
-    );
-    const rows = await this.bench.rows("extraction", items, async ({ task_id, reply, extracted, passed }) => {
-      const ours = unnamedFile(reply, "solution.py", this.problems.get(task_id)!.prompt);
-      return ours?.trim() === extracted.trim() ? passed : this.solves(task_id, ours);
-    });
-    return [
-      [
-        "Passing solutions extracted: ours / recorded",
-        `${rows.filter(Boolean).length} / ${items.filter((item) => item.passed).length}, of ${items.length} replies`,
-      ],
-    ];
-  }
 }
 
 export default async function replay(flags: Flags): Promise<void> {
   const parts = new Replay(await Workbench.open(flags, "replay"), flags);
   const lines: Line[] = [["Replay", "Result"]];
-  for (const name of ["extraction", "hollowModules", "candidates"] as const) {
+  for (const name of ["hollowModules", "candidates"] as const) {
     if (!flags.only || flags.only === name) lines.push(...(await parts[name]()));
   }
   console.log(markdownTable(lines));

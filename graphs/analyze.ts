@@ -11,7 +11,7 @@ import { reviewerWith } from "../nodes/reviewer.ts";
 import { profileData, scriptPath } from "../nodes/analyze/scripts.ts";
 import { inputWith, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
-import { passFailOrMend } from "./routes.ts";
+import { afterSimpleJudge } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Two scripts, written apart, must agree on the key figures. The report is made from the first one's output. */
@@ -21,7 +21,7 @@ export const graph = new StateGraph({ state: State, input: inputWith("data", "ou
   .addNode(...coderWith({ system: ANALYST, tools: [], onlyFile: (spec) => scriptPath(spec, "analysis.py") }))
   .addNode(...recomputer)
   .addNode(...comparer)
-  .addNode(...reviewerWith(AUDITOR))
+  .addNode(...reviewerWith(AUDITOR, { isDocument: true }))
   .addNode(...judge)
   .addNode(...deliver)
   .addEdge(START, "prepare")
@@ -32,7 +32,12 @@ export const graph = new StateGraph({ state: State, input: inputWith("data", "ou
   .addEdge("tester", "verifier")
   .addEdge("verifier", "reviewer")
   .addEdge("reviewer", "judge")
-  .addConditionalEdges("judge", passFailOrMend, ["coder", "tester", "deliver"])
+  .addConditionalEdges("judge", afterSimpleJudge, {
+    PASS: "deliver",
+    FAIL: "coder",
+    BAD_TESTS: "tester",
+    STOP: "deliver",
+  })
   .addEdge("deliver", END)
   .compile({ name: "analyze" })
   .withConfig({ recursionLimit: RECURSION_LIMIT });

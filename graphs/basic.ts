@@ -7,7 +7,7 @@ import { snapshotFor } from "../nodes/prepare.ts";
 import { reviewer } from "../nodes/reviewer.ts";
 import { inputWith, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
-import { passOrFail } from "./routes.ts";
+import { afterSimpleJudge } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Planner, coder and reviewer, and the loop. Nothing is executed, so its best outcome is "unverified". */
@@ -23,7 +23,7 @@ export const graph = new StateGraph({ state: State, input: inputWith("dir") })
   .addEdge("planner", "coder")
   .addEdge("coder", "reviewer")
   .addEdge("reviewer", "judge")
-  .addConditionalEdges("judge", passOrFail, ["coder", "deliver"])
+  .addConditionalEdges("judge", afterSimpleJudge, { PASS: "deliver", FAIL: "coder", STOP: "deliver" })
   .addEdge("deliver", END)
   .compile({ name: "basic" })
   .withConfig({ recursionLimit: RECURSION_LIMIT });

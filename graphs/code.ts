@@ -1,6 +1,7 @@
 import { END, START, StateGraph } from "@langchain/langgraph";
 import { approve } from "../nodes/approve.ts";
-import { builder, coder } from "../nodes/coder.ts";
+import { builderFrom } from "../nodes/builder.ts";
+import { coder } from "../nodes/coder.ts";
 import { deliver } from "../nodes/deliver.ts";
 import { install } from "../nodes/install.ts";
 import { judge } from "../nodes/judge.ts";
@@ -12,7 +13,7 @@ import { tester } from "../nodes/tester.ts";
 import { verifier } from "../nodes/verifier.ts";
 import { Input, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
-import { afterApproval, afterMerge, afterTester, afterVerdict, startWork } from "./routes.ts";
+import { afterApproval, afterInstall, afterJudge, afterMerge, afterTester } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 const ROLES = { planner, coder, reviewer };
@@ -28,26 +29,38 @@ export function codeGraph(roles: Partial<typeof ROLES> = {}) {
       .addNode(...install) // the plan's dependencies
       .addNode(...coder)
       .addNode(...tester) // writes acceptance tests without seeing the code
-      .addNode(...builder) // a coder for each task of a large plan
+      .addNode(...builderFrom(coder)) // a coder for each task of a large plan
       .addNode(...merge)
       .addNode(...verifier) // runs everything in the sandbox
       .addNode(...reviewer)
-      .addNode(...judge) // the PASS rule
+      .addNode(...judge) // state/verdict.ts says what holds, and state/decision.ts what follows
       .addNode(...deliver)
 
+      // Plan, code, review, and back on FAIL.
       .addEdge(START, "prepare")
       .addEdge("prepare", "planner")
       .addEdge("planner", "approval")
-      .addConditionalEdges("approval", afterApproval, ["install", "planner", "deliver"])
-      .addConditionalEdges("install", startWork, ["coder", "tester", "builder"])
-      .addEdge("builder", "merge")
-      .addConditionalEdges("merge", afterMerge, ["builder", "verifier"])
-      // Separate edges: a joined one would wait for the tester on the second iteration too, and end the run.
+      .addConditionalEdges("approval", afterApproval, {
+        GO: "install",
+        REVISE: "planner",
+        DECLINED: "deliver",
+      })
+      .addConditionalEdges("install", afterInstall, { CODE: "coder", TEST: "tester", SPLIT: "builder" })
       .addEdge("coder", "verifier")
-      .addConditionalEdges("tester", afterTester, ["verifier", "merge"])
       .addEdge("verifier", "reviewer")
       .addEdge("reviewer", "judge")
-      .addConditionalEdges("judge", afterVerdict, ["deliver", "coder", "tester", "planner"])
+      .addConditionalEdges("judge", afterJudge, {
+        PASS: "deliver",
+        FAIL: "coder",
+        BAD_TESTS: "tester", // broken in themselves, or ruled wrong; costs no iteration
+        REPLAN: "planner", // the same tests failed three times
+        STOP: "deliver", // the cap is reached, the coder is stuck, or nothing shows that the change works
+      })
+
+      // Side branches. An edge joined with the coder's would wait for the tester on the second iteration too.
+      .addConditionalEdges("tester", afterTester, { READY: "verifier", JOIN: "merge" })
+      .addEdge("builder", "merge")
+      .addConditionalEdges("merge", afterMerge, { MORE: "builder", MERGED: "verifier" })
       .addEdge("deliver", END)
   );
 }

@@ -1,9 +1,13 @@
 import { Send } from "@langchain/langgraph";
+import type { Decision } from "../state/decision.ts";
 import type { State } from "../state/graph-state.ts";
+import { KINDS } from "../state/kinds.ts";
 import { goalsAmong, isLarge, readyTasks } from "../state/plan.ts";
 
-function toCoders(state: State): (string | Send)[] {
-  if (state.coders === 1) return ["coder"];
+// Each router is pure, and gives the label of an edge. Where several copies of a node take that edge, it gives a `Send` for each.
+
+function toCoders<Label extends string>(state: State, label: Label): (Label | Send)[] {
+  if (state.coders === 1) return [label];
   return Array.from(
     { length: state.coders },
     (_, index) => new Send("coder", { ...state, lane: String(index + 1) }),
@@ -19,41 +23,49 @@ function toBuilders(state: State): Send[] {
   return ids.map((lane) => new Send("builder", { ...state, lane }));
 }
 
-export function afterApproval({ next }: State): "planner" | "install" | "deliver" {
-  return next === "plan" ? "planner" : next === "deliver" ? "deliver" : "install";
+export function afterApproval({ next }: Pick<State, "next">): "GO" | "REVISE" | "DECLINED" {
+  return next === "plan" ? "REVISE" : next === "deliver" ? "DECLINED" : "GO";
 }
 
 /** The tester works beside the coders, unless the user's own tests are the goal or there is nothing to run. */
-export function startWork(state: State): (string | Send)[] {
+export function afterInstall(state: State): ("CODE" | "TEST" | Send)[] {
   const { plan, baseline } = state;
-  const needsTests = plan.kind !== "static" && !goalsAmong(plan, baseline.failing).length;
+  const needsTests = KINDS[plan.kind].hasTester && !goalsAmong(plan, baseline.failing).length;
   return [
-    ...(isLarge(plan.task_list) ? toBuilders(state) : toCoders(state)),
-    ...(needsTests ? ["tester"] : []),
+    ...(isLarge(plan.task_list) ? toBuilders(state) : toCoders(state, "CODE")),
+    ...(needsTests ? ["TEST" as const] : []),
   ];
 }
 
 /** While tasks are being built the tester joins them, since a deferred node does not wait for `Send`s. */
-export function afterTester({ next, plan }: State): "verifier" | "merge" {
-  return next !== "mend" && isLarge(plan.task_list) ? "merge" : "verifier";
+export function afterTester({ next, plan }: Pick<State, "next" | "plan">): "READY" | "JOIN" {
+  return next !== "mend" && isLarge(plan.task_list) ? "JOIN" : "READY";
 }
 
-export function afterMerge(state: State): "verifier" | Send[] {
-  return state.drafts.merged ? "verifier" : toBuilders(state);
+export function afterMerge(state: State): "MERGED" | Send[] {
+  return state.drafts.merged ? "MERGED" : toBuilders(state);
+}
+
+/** The edge that `decide` chose. */
+export function edgeOf({ next, outcome }: Pick<State, "next" | "outcome">): Decision["edge"] {
+  if (next === "deliver") return outcome?.status === "pass" ? "PASS" : "STOP";
+  return next === "mend" ? "BAD_TESTS" : next === "plan" ? "REPLAN" : "FAIL";
 }
 
 /** The PASS/FAIL edge. */
-export function afterVerdict(state: State): (string | Send)[] {
-  if (state.next === "code" || state.next === "restart") return toCoders(state);
-  return [{ plan: "planner", mend: "tester", deliver: "deliver" }[state.next]];
+export function afterJudge(state: State): (Decision["edge"] | Send)[] {
+  return edgeOf(state) === "FAIL" ? toCoders(state, "FAIL") : [edgeOf(state)];
 }
 
-/** The PASS/FAIL edge of a graph with one coder and a tester. */
-export function passFailOrMend(state: State): "coder" | "tester" | "deliver" {
-  return state.next === "mend" ? "tester" : passOrFail(state);
+/** The same, for a graph with one coder and no way back to its planner. */
+export function afterSimpleJudge(
+  state: Pick<State, "next" | "outcome">,
+): Exclude<Decision["edge"], "REPLAN"> {
+  const edge = edgeOf(state);
+  return edge === "REPLAN" ? "FAIL" : edge;
 }
 
-/** The PASS/FAIL edge of a graph with one coder and no tester. */
-export function passOrFail({ next }: State): "coder" | "deliver" {
+/** For a graph of your own that routes by the names of its nodes. */
+export function passOrFail({ next }: Pick<State, "next">): "coder" | "deliver" {
   return next === "deliver" ? "deliver" : "coder";
 }

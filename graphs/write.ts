@@ -8,18 +8,19 @@ import { reviewerWith } from "../nodes/reviewer.ts";
 import { counter } from "../nodes/write/counter.ts";
 import { checkShowable } from "../nodes/write/document.ts";
 import { OUTLINER, PROOFREADER, WRITER } from "../nodes/write/roles.ts";
+import { Constraints } from "../state/constraints.ts";
 import { inputWith, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
-import { passOrFail } from "./routes.ts";
+import { afterSimpleJudge } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 /** Plan, draft, count, proofread. */
 export const graph = new StateGraph({ state: State, input: inputWith("out") })
   .addNode(...snapshotFor("write", checkShowable))
-  .addNode(...plannerWith(OUTLINER))
+  .addNode(...plannerWith(OUTLINER, { constraints: Constraints.optional() }))
   .addNode(...coderWith({ system: WRITER, tools: [], onlyFile: ({ out = "" }) => out }))
   .addNode(...counter)
-  .addNode(...reviewerWith(PROOFREADER))
+  .addNode(...reviewerWith(PROOFREADER, { isDocument: true }))
   .addNode(...judge)
   .addNode(...deliver)
   .addEdge(START, "prepare")
@@ -28,7 +29,7 @@ export const graph = new StateGraph({ state: State, input: inputWith("out") })
   .addEdge("coder", "verifier")
   .addEdge("verifier", "reviewer")
   .addEdge("reviewer", "judge")
-  .addConditionalEdges("judge", passOrFail, ["coder", "deliver"])
+  .addConditionalEdges("judge", afterSimpleJudge, { PASS: "deliver", FAIL: "coder", STOP: "deliver" })
   .addEdge("deliver", END)
   .compile({ name: "write" })
   .withConfig({ recursionLimit: RECURSION_LIMIT });

@@ -1,12 +1,13 @@
-import { isTestPath } from "../services/workspace/paths.ts";
+import { filesNamedIn } from "../agent/outline.ts";
+import { isSourcePath } from "../project/files.ts";
 import { describeConstraints } from "../state/constraints.ts";
 import type { Draft, State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
-import { goalsAmong, numberedCriteria, type Task } from "../state/plan.ts";
+import { goalsAmong, numberedCriteria } from "../state/plan.ts";
 import { briefing, namedFiles, projectRules, quoteTests, showDocument } from "../agent/briefing.ts";
 import type { Context } from "../runtime/context.ts";
 import { editFile } from "../agent/tools/edit-file.ts";
-import { converse, FRESH_TEMPERATURE } from "../agent/loop.ts";
+import { converse } from "../agent/loop.ts";
 import { recordDraft } from "../agent/change.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../agent/reply-files.ts";
@@ -18,8 +19,11 @@ import { writeFile } from "../agent/tools/write-file.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Checks and a review follow your turn, and a tester writes the new tests.
-Give a new or short file in your reply: ${FILE_FORMAT}. Change a long one with edit_file, and end a message with DONE if its edits finish the work.
+Give a new or short file in your reply: ${FILE_FORMAT}. Change a long one with edit_file, and end a message with DONE if its edits finish the work. To get a package, add it to the manifest.
 Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why.`;
+
+/** Candidates and fresh attempts are of use only if they differ. */
+const FRESH_TEMPERATURE = 0.8;
 
 const READS = [
   "requirement",
@@ -31,7 +35,10 @@ const READS = [
   "feedback",
   "iteration",
   "stall",
-  "lane",
+  "coders",
+  "candidate",
+  "next",
+  "evidence",
 ] as const;
 
 export interface CoderOptions {
@@ -45,10 +52,9 @@ async function work(
   state: Pick<State, (typeof READS)[number]>,
   context: Context,
   options: CoderOptions,
-  from: string,
-  tasks: Task[],
 ): Promise<Draft> {
-  const { requirement, plan, start, outline, baseline, suite, feedback, iteration, stall, lane } = state;
+  const { requirement, plan, start, outline, baseline, suite, feedback, iteration, stall, coders } = state;
+  const [from, tasks] = [state.next === "restart" ? start : state.candidate, plan.task_list];
   const { run } = context;
   const tree = await run.snapshots.graft(from, suite.tree, suite.files);
   using copy = await run.copy(context.speaker, tree);
@@ -57,6 +63,7 @@ async function work(
   const desk: ToolContext = {
     run,
     copy,
+    start,
     putBack,
     request: [requirement, ...tasks.map(({ task }) => task)].join("\n"),
     forbids: (path) =>
@@ -80,7 +87,7 @@ async function work(
     "Project files":
       onlyFile || !planned.some((path) => files.includes(path)) || files.length > 30 ? outline : "",
     Requirement: requirement,
-    [tasks.length < plan.task_list.length ? "Your task (other coders do the rest)" : "Tasks"]: taskLines,
+    Tasks: taskLines,
     Interface: plan.interface,
     Criteria: numberedCriteria(plan),
     Constraints: describeConstraints(plan.constraints),
@@ -94,23 +101,20 @@ async function work(
           clues,
         ),
     "Failing now": goals,
-    "From the acceptance tests": !onlyFile && quoteTests(run, copy, suite.files, feedback),
+    "From the acceptance tests":
+      !onlyFile && (await quoteTests(run, copy, suite.files, state.evidence?.failures ?? [])),
     "To fix": feedback,
   });
 
-  const sources = new Set(
-    [...planned, ...changed, ...(requirement.match(/[\w/-]+\.(py|[cm]?[jt]s|go|rs)\b/g) ?? [])].filter(
-      (path) => !isTestPath(path),
-    ),
+  const sources = [...new Set([...planned, ...changed, ...filesNamedIn(requirement, files)])].filter(
+    isSourcePath,
   );
-  const target = onlyFile ?? (sources.size === 1 ? [...sources][0] : undefined);
+  const target = sources.length === 1 ? sources[0] : undefined;
   const ending = await converse<Omit<Draft, "tree">>(context, {
     ...options,
     user,
-    reminder: `${feedback && iteration ? "Fix" : "Write"} ${target ?? "the files"} now${onlyFile ? "" : ", with no commentary"}.`,
     desk,
-    // Parallel candidates and later attempts are of use only if they differ.
-    temperature: (lane && tasks === plan.task_list) || iteration > 0 ? FRESH_TEMPERATURE : undefined,
+    temperature: coders > 1 || stall.count > 0 ? FRESH_TEMPERATURE : undefined,
     escalate: stall.count > 0 || (iteration > 0 && iteration === run.spec.maxIterations - 1),
     async conclude(text) {
       const cannot = /^\W*CANNOT\W*[:：]\s*(\S[^]{0,600})/m.exec(text)?.[1];
@@ -120,9 +124,7 @@ async function work(
         return {};
       }
       // Models repeat the tests that they were shown. Those are refused, which is no reason to ask for the code again.
-      const written = await writeReplyFiles(text, desk, target, suite.files);
-      if (!copy.hasWritten() && !copy.touched && /^```/m.test(text))
-        throw new Error(`No file was written. Give each file as ${FILE_FORMAT}.`);
+      const written = await writeReplyFiles(text, desk, target, (path) => suite.files.includes(path));
       return { cannot: written.length ? undefined : cannot };
     },
     giveUp: (reason) => ({ looped: reason === "looped" }),
@@ -144,13 +146,8 @@ async function work(
 export function coderWith(options: CoderOptions): Node<"coder"> {
   return defineNode({
     name: "coder",
-    reads: [...READS, "candidate", "next"],
-    async run(state, context) {
-      const from = state.next === "restart" ? state.start : state.candidate;
-      return {
-        drafts: { [context.speaker]: await work(state, context, options, from, state.plan.task_list) },
-      };
-    },
+    reads: READS,
+    run: async (state, context) => ({ drafts: { [context.speaker]: await work(state, context, options) } }),
   });
 }
 
@@ -167,20 +164,4 @@ export const coderWithoutShell: Node<"coder"> = coderWith({
     "A review follows your turn.",
   ),
   tools: CODER.tools.filter((tool) => tool !== runCommand),
-});
-
-/** A coder for one task of a large plan. Its lane is the task's id. */
-export const builder: Node<"builder"> = defineNode({
-  name: "builder",
-  reads: [...READS, "progress"],
-  async run(state, context) {
-    const tasks = state.plan.task_list.filter((task) => task.id === state.lane);
-    const { tree, contested } = state.progress;
-    // Naming the files shows them to the coder, who must not write them blind.
-    const warning = contested.length
-      ? `Other coders have changed ${contested.join(", ")}. Keep their work.`
-      : "";
-    const feedback = `${state.feedback}\n${warning}`.trim();
-    return { parts: { [state.lane ?? ""]: await work({ ...state, feedback }, context, CODER, tree, tasks) } };
-  },
 });

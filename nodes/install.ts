@@ -1,18 +1,20 @@
-import { installDependencies } from "../project/dependencies.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
 export const install: Node<"install"> = defineNode({
   name: "install",
-  reads: ["base", "plan"],
-  async run({ base, plan }, { run, note }) {
+  reads: ["base", "plan", "suite"],
+  async run({ base, plan, suite }, { run: { project }, note }) {
+    const planned = plan.task_list.flatMap((task) => task.files);
+    await (await project.commands()).confirmToolchains(planned);
     if (plan.dependencies.length) await note(plan.dependencies.join(", "));
-    const { tree, problems } = await installDependencies(run, base, plan.dependencies);
+    const { tree, problems } = await project.packages.add(base, plan.dependencies, planned);
     for (const problem of problems) await note(problem);
     return {
       start: tree,
       candidate: tree,
       progress: { tree, done: [], clashed: [], contested: [] },
-      suite: { tree, files: [], repairs: 0, disputes: 0 },
+      // The limit on disputes is for the whole run, not for each plan.
+      suite: { tree, files: [], repairs: 0, disputes: suite.disputes },
       feedback: problems.join("\n"),
     };
   },

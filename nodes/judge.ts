@@ -1,28 +1,44 @@
+import { basename, dirname, join } from "node:path";
+import { isTestPath, syntaxOf } from "../project/files.ts";
 import { RUNNERS } from "../project/languages/index.ts";
-import { flawOf } from "../verify/suite.ts";
-import type { Run } from "../runtime/run.ts";
-import { isTestPath, projectPath } from "../services/workspace/paths.ts";
-import type { Suite } from "../state/graph-state.ts";
-import { decide, JUDGED, type Judged, objections, splitWaivers, upheldDisputes } from "../state/verdict.ts";
 import { defineNode, joining, type Node } from "../runtime/define-node.ts";
+import type { Run } from "../runtime/run.ts";
+import { projectPath } from "../services/workspace/paths.ts";
+import { decide, updateFor } from "../state/decision.ts";
+import type { State, Suite } from "../state/graph-state.ts";
+import { verdictOf } from "../state/verdict.ts";
+
+/** A name like that of `path` which no file has, and which its runner still takes for a test. */
+function freeName(path: string, taken: string[]): string {
+  const numbered = (count: number): string =>
+    join(
+      dirname(path),
+      basename(path).replace(/(_test|\.test|\.spec|Test)?(\.\w+)?$/, `_review${count > 1 ? count : ""}$&`),
+    );
+  return (
+    [path, ...taken.map((_, index) => numbered(index + 1))].find((name) => !taken.includes(name)) ?? path
+  );
+}
 
 /** Adds the tests that reviewers supplied with blocking findings. One that is unusable is left out. */
-async function withReviewersTests(run: Run, { reviews, suite, candidate }: Judged): Promise<Suite> {
+async function withReviewersTests(
+  run: Run,
+  { reviews, suite, candidate }: Pick<State, "reviews" | "suite" | "candidate">,
+): Promise<Suite> {
   const tests = Object.values(reviews).flatMap(({ findings }) =>
     findings.flatMap(({ blocking, test }) => (blocking && test) || []),
   );
   if (!tests.length) return suite;
-  using copy = await run.copy("checks", suite.tree);
-  const taken = await run.snapshots.files(candidate);
+  using copy = await run.copy("reading", suite.tree);
+  const existing = await run.snapshots.files(candidate);
   const files = [...suite.files];
   for (const { path: given, content } of tests) {
     try {
-      let path = projectPath(given, run.spec.dir);
-      while (taken.includes(path) || files.includes(path))
-        path = path.replace(/(_test|\.test|\.spec)?\.\w+$/, "_review$&");
-      if (!isTestPath(path) || !RUNNERS.some(({ testFile }) => testFile.test(path)) || flawOf(path, content))
+      const path = freeName(projectPath(given, run.spec.dir), [...existing, ...files]);
+      const { tests: declared, asserts } = await syntaxOf(path, content);
+      if (!isTestPath(path) || !RUNNERS.some((runner) => runner.takes(path)) || !declared.length || !asserts)
         continue;
-      copy.write(path, content);
+      copy.write(path, await run.secrets.restore(content));
       files.push(path);
     } catch {
       // The finding stands without its test.
@@ -31,52 +47,53 @@ async function withReviewersTests(run: Run, { reviews, suite, candidate }: Judge
   return { ...suite, tree: await copy.snapshot(), files };
 }
 
-/** Applies the PASS rule to the evidence and to every review. No model is asked. */
+/** Applies the PASS rule, then the retry policy. No model is asked. */
 export const judge: Node<"judge"> = joining(
   defineNode({
     name: "judge",
-    reads: JUDGED,
+    reads: [
+      "requirement",
+      "base",
+      "drafts",
+      "candidate",
+      "evidence",
+      "reviews",
+      "suite",
+      "iteration",
+      "seen",
+      "stall",
+      "best",
+    ],
     async run(state, { run, note }) {
-      const { evidence, suite, candidate } = state;
-      // A fault in the acceptance tests is not the coder's, and costs no iteration.
-      if (evidence?.brokenSuite) {
-        return {
-          next: "mend",
-          reviews: null,
-          feedback: evidence.brokenSuite,
-          suite: { ...suite, repairs: suite.repairs + 1 },
-        };
-      }
-      const rulings = upheldDisputes(state).map(
-        ({ name, quote, reason }) => `${name} is ruled wrong by "${quote}". ${reason}`,
-      );
-      if (rulings.length) {
-        for (const ruling of rulings) await note(ruling);
-        const feedback = `${rulings.join("\n")}\nCorrect or remove those tests, and leave the others as they are.`;
-        return { next: "mend", reviews: null, feedback, suite: { ...suite, disputes: suite.disputes + 1 } };
-      }
-
-      const decision = decide(state, {
+      const { requirement, base, candidate, evidence, reviews, suite, seen } = state;
+      const verdict = verdictOf({
+        requirement,
+        evidence,
+        reviews,
+        isChanged: candidate !== base,
+        hasFailed: seen.includes(candidate),
+        disputes: suite.disputes,
+      });
+      const decision = decide(verdict, state, {
         maxIterations: run.spec.maxIterations,
         canEscalate: run.model.canEscalate,
       });
-      const pass = decision.outcome !== undefined && decision.outcome?.status !== "fail";
-      const waived = splitWaivers(state).confirmed.map(({ name }) => name);
+      const update = updateFor(decision, verdict, state);
+      if (verdict.is === "bad-tests") {
+        if (verdict.ruled.length) await note(verdict.why);
+        return update;
+      }
       await run.record.add({
         type: "verdict",
-        iteration: decision.iteration,
+        iteration: state.iteration + 1,
         tree: candidate,
-        pass,
-        reasons: objections(state),
-        waived,
+        pass: "outcome" in decision && decision.outcome.status !== "fail",
+        reasons: verdict.is === "fail" ? verdict.objections : [],
+        waived: verdict.waived.map(({ name }) => name),
       });
-      const goesOn = decision.next !== "deliver" && evidence;
-      return {
-        ...decision,
-        reviews: null,
-        drafts: null,
-        suite: goesOn ? await withReviewersTests(run, state) : suite,
-      };
+      return "outcome" in decision || !evidence
+        ? update
+        : { ...update, suite: await withReviewersTests(run, state) };
     },
   }),
 );

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { Run } from "../runtime/run.ts";
-import { Constraints } from "../state/constraints.ts";
 import { eventsOf } from "../state/events.ts";
-import { cluesOf, mainFile, Plan } from "../state/plan.ts";
+import { Plan } from "../state/plan.ts";
+import { refOf } from "../state/tests.ts";
+import { mentions } from "../verify/findings.ts";
 import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
 import { askJson } from "../agent/loop.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
@@ -31,7 +32,6 @@ const SHAPE = z.strictObject({
   ...z.object({ assumptions: lines, dependencies: lines, goal_tests: lines, kind: z.string() }).partial()
     .shape,
 });
-const DOCUMENT_SHAPE = SHAPE.extend({ constraints: Constraints.optional() });
 
 const GOALS = 'Failing now (list those that this change must fix under "goal_tests")';
 
@@ -42,13 +42,14 @@ async function earlierRun(run: Run): Promise<string | undefined> {
   return `${(await run.store.get(from)).spec.requirement}\n${plan ? JSON.stringify(plan) : ""}`;
 }
 
-export function plannerWith(system: string): Node<"planner"> {
+/** `fields` are what its prompt asks for beyond the usual plan. */
+export function plannerWith(system: string, fields: z.ZodRawShape = {}): Node<"planner"> {
   return defineNode({
     name: "planner",
     reads: ["requirement", "base", "outline", "baseline", "feedback"],
     async run({ requirement, base, outline, baseline, feedback }, context) {
       const { run } = context;
-      using copy = await run.copy("checks", base);
+      using copy = await run.copy("reading", base);
       const files = await run.snapshots.files(base);
       const user = briefing({
         "Earlier request and plan, which this one follows": await earlierRun(run),
@@ -62,20 +63,14 @@ export function plannerWith(system: string): Node<"planner"> {
       const plan = await askJson(context, Plan, {
         system,
         user,
-        shape: run.spec.out ? DOCUMENT_SHAPE : SHAPE,
+        shape: SHAPE.extend(fields),
         reminder: "Reply with the plan as JSON.",
       });
-      // In an empty folder, coder and tester have only the plan by which to agree on a file.
-      const [first] = plan.task_list;
-      if (
-        first &&
-        !files.length &&
-        !run.spec.out &&
-        plan.kind !== "static" &&
-        !plan.task_list.some((task) => task.files.length)
-      ) {
-        first.files = [mainFile(cluesOf(plan, requirement))];
-      }
+      // A failing test that the user names is a goal, whether or not the plan says so.
+      if (!plan.goal_tests.length && /fail|\bpass|\bred\b|失败|通过/i.test(requirement))
+        plan.goal_tests = [...new Set(baseline.failing.map((id) => refOf(id).holder))].filter(
+          (path) => files.includes(path) && mentions(requirement, path),
+        );
       await run.record.add({ type: "plan", plan });
       return { plan, next: "code", feedback: "" };
     },

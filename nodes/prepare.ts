@@ -1,7 +1,11 @@
 import type { Run } from "../runtime/run.ts";
-import { isRed } from "../verify/trial.ts";
-import { outline } from "../project/outline.ts";
-import type { TestResult } from "../state/evidence.ts";
+import { checksIn, withNeeds } from "../project/components.ts";
+import { roleOf } from "../project/files.ts";
+import { checkIn } from "../project/steps.ts";
+import { runBaseline, whyDead } from "../verify/baseline.ts";
+import { outline } from "../agent/outline.ts";
+import { describeCheck } from "../state/project.ts";
+import { byId, isRed, passing } from "../state/tests.ts";
 import type { State, Update } from "../state/graph-state.ts";
 import { describeFailures } from "../agent/briefing.ts";
 import type { Context } from "../runtime/context.ts";
@@ -13,7 +17,7 @@ const MAX_FAILING = 40;
 async function freshState(run: Run, requirement: string): Promise<Update & Pick<State, "base">> {
   const base = await run.base();
   const files = await run.snapshots.files(base);
-  using copy = await run.copy("checks", base);
+  using copy = await run.copy("reading", base);
   return {
     dir: null,
     maxIterations: null,
@@ -65,20 +69,34 @@ export const prepare: Node<"prepare"> = defineNode({
   reads: ["requirement"],
   opens: "code",
   async run({ requirement }, { run, note }) {
-    const [state, sandbox] = await Promise.all([freshState(run, requirement), run.requireSandbox()]);
-    await note(
-      sandbox.backend ? `sandbox: ${sandbox.backend.name}` : "no sandbox: checks run with your own rights",
-    );
-    const checks = await run.checker.detect(state.base);
-    let failing: TestResult[] = [];
-    for (const check of checks) {
-      const { results } = await run.checker.baseline(state.base, check);
-      const red = results.filter(isRed);
-      failing = failing.concat(red);
+    const { project, checker } = run;
+    const [state, commands] = await Promise.all([freshState(run, requirement), project.commands()]);
+    const { backend } = commands.sandbox;
+    await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
+    const files = await run.snapshots.files(state.base);
+    // A plan for an empty folder is in Python, unless it says otherwise.
+    await commands.confirmToolchains(files.some(roleOf) ? files : ["app.py"]);
+
+    const components = await project.components();
+    const top = components.find(({ dir }) => dir === ".");
+    const checks = [
+      ...checksIn(components),
+      ...run.spec.checks.map((command) => withNeeds(checkIn(".", "exit", command, "user"), top)),
+    ];
+    const baseline = await runBaseline(checker, state.base, checks);
+    for (const { check, results } of baseline)
       await note(
-        `${check.command}: ${results.filter(({ status }) => status === "pass").length} pass, ${red.length} fail`,
+        `${describeCheck(check)}: ${passing(byId(results)).length} pass, ${results.filter(isRed).length} fail`,
       );
-    }
+    // One component that cannot run stands in the way only of a change that reaches it.
+    const dead = await Array.fromAsync(
+      baseline.filter(({ check }) => check.origin === "tests"),
+      (ran) => whyDead(checker, state.base, ran),
+    );
+    if (dead[0] && dead.every(Boolean)) throw dead[0];
+    for (const error of dead) if (error) await note(error.message);
+
+    const failing = baseline.flatMap(({ results }) => results.filter(isRed));
     const listed = failing
       .slice(0, MAX_FAILING)
       .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));

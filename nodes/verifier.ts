@@ -1,4 +1,4 @@
-import { examine } from "../verify/examine.ts";
+import { gatherEvidence } from "../verify/gather.ts";
 import { compareRanks, type Evidence, rankOf } from "../state/evidence.ts";
 import type { Suite } from "../state/graph-state.ts";
 import { defineNode, joining, type Node } from "../runtime/define-node.ts";
@@ -14,11 +14,13 @@ export const verifier: Node<"verifier"> = joining(
           .sort()
           .map((name) => drafts[name]?.tree ?? start),
       );
+      // A coder of the user's own may have given no draft.
+      if (!trees.size) trees.add(start);
       const examineAll = async (suite: Suite): Promise<Evidence> => {
         const all: Evidence[] = [];
         for (const draft of trees) {
           const tree = await run.snapshots.graft(draft, suite.tree, suite.files);
-          const evidence = await examine(run, {
+          const evidence = await gatherEvidence(run.checker, {
             base,
             start,
             tree,

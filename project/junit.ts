@@ -1,5 +1,5 @@
 import { XMLParser } from "fast-xml-parser";
-import type { TestResult } from "../state/evidence.ts";
+import type { Reported } from "./runner.ts";
 
 type Detail = string | { message?: string; "#text"?: string };
 
@@ -33,15 +33,18 @@ function casesOf(suite: Suite): TestCase[] {
   ];
 }
 
-export function parseJunit(reports: string[], idOf: (test: TestCase) => string): TestResult[] {
+export function parseJunit(
+  reports: string[],
+  identify: (test: TestCase) => Pick<Reported, "file" | "group" | "name">,
+): Reported[] {
   return reports
     .flatMap((report) => casesOf(parser.parse(report)))
-    .map((test): TestResult => {
+    .map((test): Reported => {
       const [detail] = test.failure ?? test.error ?? test.skipped ?? [];
       const message = typeof detail === "object" ? (detail["#text"] ?? detail.message) : detail;
       const failed = test.classname ? "fail" : "error";
       return {
-        id: idOf(test),
+        ...identify(test),
         status: test.failure || test.error ? failed : test.skipped ? "skip" : "pass",
         message,
       };

@@ -4,6 +4,7 @@ import type { Run } from "./run.ts";
 import { createStandalone, standalone } from "./standalone.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
 import { State, type Update } from "../state/graph-state.ts";
+import { upgrade } from "../state/upgrade.ts";
 import type { Context } from "./context.ts";
 
 type Shape = Record<string, z.ZodType>;
@@ -87,11 +88,12 @@ export function defineNode<
   const { name, reads, fields, opens, closes } = definition;
 
   const perform = async (run: Run, state: State, config: LangGraphRunnableConfig): Promise<Update> => {
-    const trimmed = Object.fromEntries(reads.map((key) => [key, state[key as keyof State]])) as Pick<
+    const current = upgrade(state);
+    const trimmed = Object.fromEntries(reads.map((key) => [key, current[key as keyof State]])) as Pick<
       State & Own<Fields>,
       Reads
     >;
-    const context = contextFor(run, name, state.lane, config);
+    const context = contextFor(run, config.configurable?.tercetName ?? name, state.lane, config);
     const work = recorded(context, () => definition.run(trimmed, context));
     run.active.add(work);
     return work.finally(() => run.active.delete(work));

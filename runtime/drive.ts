@@ -52,7 +52,7 @@ async function advance(compiled: Graph, run: Run, answer: string | undefined): P
   if (answer !== undefined && !questionOf(before))
     throw new TercetError("usage", "This run is not waiting for an answer", "Resume it without --answer.");
   const input = answer
-    ? new Command({ resume: answer })
+    ? new Command({ resume: await run.secrets.mask(answer) })
     : before.createdAt
       ? null
       : { requirement: run.spec.requirement };

@@ -48,7 +48,7 @@ export function secretsOf({ environment, store }: Host, id: string, dir: string)
 
 /** Learns the project's secrets as soon as there is a snapshot of it. The copy is then lent to the first node. */
 async function survey(run: Run, tree: string): Promise<void> {
-  using copy = await run.copy("checks", tree);
+  using copy = await run.copy("reading", tree);
   await surveyProject(run.secrets, copy, await run.snapshots.files(tree), run.spec);
 }
 
@@ -93,7 +93,9 @@ export async function openRun(
   changes: Partial<RunSpec> = {},
 ): Promise<Run> {
   const { store } = host;
-  const spec = { ...(await store.get(id)).spec, ...changes };
+  const stored = (await store.get(id)).spec;
+  // Parsing gives a run of an earlier release the defaults of the options that came later.
+  const spec = { ...parseOptions(stored), ...stored, ...changes };
   const taken = new TercetError(
     "usage",
     `Run ${id} is being driven by another process`,

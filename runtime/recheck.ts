@@ -1,16 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { isCode } from "../project/outline.ts";
+import { isCode } from "../project/files.ts";
 import { listSome } from "../services/workspace/snapshots.ts";
 import { TercetError } from "../state/errors.ts";
 import { eventsOf } from "../state/events.ts";
-import type { TestResult } from "../state/evidence.ts";
+import { isRed, isTest, passes, type TestResult } from "../state/tests.ts";
 import type { RunResult } from "../state/result.ts";
 import { readHistory, requireChange } from "./history.ts";
 import { type Host, openRun } from "./open-run.ts";
 import type { Run } from "./run.ts";
-import type { FullResults } from "../verify/examine.ts";
-import { isRed, passes } from "../verify/trial.ts";
+import type { FullResults } from "../verify/gather.ts";
 
 const TIMEOUT_MS = 600_000;
 const MAX_ROUNDS = 3;
@@ -37,7 +36,7 @@ async function runRecorded(
       .filter(({ id, status }) => status === "pass" && !edited.some((path) => id.startsWith(`${path}::`)))
       .map((test) => test.id),
     ...(evidence?.failures ?? [])
-      .filter((failure) => failure.id.includes("::") || now.has(failure.id))
+      .filter((failure) => isTest(failure.id) || now.has(failure.id))
       .map((failure) => failure.id),
     ...[...now.values()].filter((test) => isRed(test) && !wasRed.has(test.id)).map((test) => test.id),
   ]);

@@ -1,16 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import type { Execution } from "../project/commands.ts";
+import { Project } from "../project/project.ts";
 import type { CallOptions } from "../services/model/client.ts";
 import type { Model } from "../services/model/model.ts";
-import { chooseBackend, type Command, type Outcome, Sandbox } from "../services/sandbox/sandbox.ts";
+import type { Outcome } from "../services/sandbox/sandbox.ts";
 import type { Secrets } from "../services/secrets/secrets.ts";
 import type { RunRecord } from "../services/store/record.ts";
 import type { Store } from "../services/store/store.ts";
 import { Copies, type Lease } from "../services/workspace/copies.ts";
 import { removeFolder } from "../services/workspace/copy.ts";
-import { listInstalled } from "../services/workspace/installed.ts";
-import { repositoryOf } from "../services/workspace/listing.ts";
 import type { Snapshots } from "../services/workspace/snapshots.ts";
 import type { Script } from "../state/chat.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
@@ -63,14 +62,12 @@ export class Run {
   readonly calls: Calls;
   readonly copies: Copies;
   readonly signal?: AbortSignal;
-  readonly checker: Checker = new Checker(this);
-  /** Where the plan's dependencies are installed. It outlives the process, for `resume` and `verify`. */
-  readonly packages: string;
+  readonly project: Project;
+  readonly checker: Checker;
   /** The nodes now running. A stop waits for them, so that a reply on its way is recorded and not bought twice. */
   readonly active = new Set<Promise<unknown>>();
   private readonly workDir: string;
   private readonly parts: RunParts;
-  private sandbox?: Promise<Sandbox>;
 
   constructor(parts: RunParts) {
     this.parts = parts;
@@ -84,8 +81,19 @@ export class Run {
     this.calls = parts.calls;
     this.signal = parts.hooks.signal;
     this.workDir = join(this.store.home, "work", this.id);
-    this.packages = join(this.store.home, "packages", this.id);
     this.copies = new Copies(this.snapshots, this.workDir);
+    const { copies, workDir, signal, store } = this;
+    const gate = parts.hooks.gates?.sandbox;
+    this.project = new Project({
+      ...parts,
+      copies,
+      workDir,
+      signal,
+      gate,
+      home: store.home,
+      base: () => this.base(),
+    });
+    this.checker = new Checker(this.project);
   }
 
   /** The user's folder as the run first found it. */
@@ -102,39 +110,9 @@ export class Run {
     return this.copies.lease(name, tree);
   }
 
-  private async openSandbox(): Promise<Sandbox> {
-    const { network, sandbox, out } = this.spec;
-    const dir = out ? "/tercet/work" : this.spec.dir;
-    mkdirSync(this.workDir, { recursive: true, mode: 0o700 });
-    const backend = sandbox ? await chooseBackend(this.workDir) : undefined;
-    // A worker on another machine has the snapshot, but not the folder.
-    const root = existsSync(dir) ? ((await repositoryOf(dir)) ?? dir) : undefined;
-    const installed = root ? await listInstalled(root, this.snapshots.gitDir) : [];
-    const whole =
-      root &&
-      root !== dir &&
-      backend &&
-      (await this.copy("surroundings", await this.snapshots.capture(root)));
-    const surroundings = root && whole ? { root, copy: whole.dir } : undefined;
-    return new Sandbox(backend, { dir, installed, surroundings, packages: this.packages, network });
-  }
-
-  /** Fails now, before any model call, if this machine has no sandbox. */
-  requireSandbox(): Promise<Sandbox> {
-    return (this.sandbox ??= this.openSandbox());
-  }
-
-  /** Installing may have made a package cache that the sandbox does not show yet. */
-  packagesChanged(): void {
-    this.sandbox = undefined;
-  }
-
-  async execute(command: Omit<Command, "signal">): Promise<Outcome> {
-    const sandbox = await this.requireSandbox();
-    const { gates } = this.parts.hooks;
-    const start = (): Promise<Outcome> => sandbox.run({ ...command, signal: this.signal });
-    const outcome = await (gates ? gates.sandbox(start) : start());
-    return { ...outcome, output: await this.secrets.mask(outcome.output) };
+  /** A shell line in the sandbox, with the packages of the copy's tree. It sees no credential file. */
+  execute(execution: Execution): Promise<Outcome> {
+    return this.project.execute({ hidden: this.secrets.hiddenFiles, ...execution }, execution.copy.tree);
   }
 
   /** Records how the run ended, or where it stopped. */
@@ -175,6 +153,7 @@ export class Run {
   }
 
   async close(): Promise<void> {
+    await this.project.packages[Symbol.asyncDispose]();
     await this.clean();
     await this.parts.unlock();
   }

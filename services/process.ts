@@ -1,4 +1,6 @@
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { delimiter, dirname, isAbsolute, join, resolve as resolvePath } from "node:path";
 
 const MAX_OUTPUT_BYTES = 64 * 2 ** 20;
 
@@ -26,6 +28,20 @@ export function hostEnvironment(): NodeJS.ProcessEnv {
   );
 }
 
+/** The PATH may lead into a project, through `npx` or an active environment, so the system's own program comes first. */
+function systemProgram(name: string): string {
+  if (isAbsolute(name)) return name;
+  const isProjects = (folder: string): boolean =>
+    folder.includes("/node_modules/") ||
+    existsSync(join(folder, "../pyvenv.cfg")) ||
+    dirname(folder) === process.cwd();
+  const folders = ["/usr/bin", "/bin", ...(process.env.PATH ?? "").split(delimiter).filter(isAbsolute)];
+  const found = folders.find(
+    (folder) => existsSync(join(folder, name)) && (folders.indexOf(folder) < 2 || !isProjects(folder)),
+  );
+  return resolvePath(found ?? "/usr/bin", name);
+}
+
 /** Runs a program in a process group of its own, and ends that whole group. */
 export function runProcess(
   program: string,
@@ -36,7 +52,12 @@ export function runProcess(
   signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
     const stdin = input === undefined ? "ignore" : "pipe";
-    const child = spawn(program, args, { cwd, env, detached: true, stdio: [stdin, "pipe", "pipe"] });
+    const child = spawn(systemProgram(program), args, {
+      cwd,
+      env,
+      detached: true,
+      stdio: [stdin, "pipe", "pipe"],
+    });
     const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
     let bytes = 0;
     let stoppedFor: ProcessResult["stoppedFor"];

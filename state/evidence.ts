@@ -1,20 +1,6 @@
 import { z } from "zod";
-
-/** A frozen command. `runner` says how its results are read; "exit" goes by exit code alone. */
-export const Check = z.object({
-  runner: z.string(),
-  command: z.string(),
-  /** "user" is a `--check`, which must pass outright. "lint" is not a test, and only must not regress. */
-  origin: z.enum(["user", "tests", "lint"]),
-});
-export type Check = z.output<typeof Check>;
-
-export interface TestResult {
-  id: string;
-  /** "error" is a file or package that could not load, or a runner that died: no test ran there. */
-  status: "pass" | "fail" | "skip" | "error";
-  message?: string;
-}
+import { Check } from "./project.ts";
+import type { TestResult } from "./tests.ts";
 
 /** The id of the failure that a candidate with no change gets. */
 export const NO_CHANGE = "(no change)";
@@ -28,8 +14,18 @@ const Failure = z.object({
 });
 export type Failure = z.output<typeof Failure>;
 
+export function failureOf(id: string, kind: Failure["kind"], result: TestResult | undefined): Failure {
+  if (!result) return { id, kind, message: "This test no longer runs." };
+  return { id, kind, message: `${result.status === "skip" ? "Skipped: " : ""}${result.message ?? ""}` };
+}
+
 /** Something that stands only if the reviewer confirms it by name. */
-const Waiver = z.object({ name: z.string(), why: z.string() });
+const Waiver = z.object({
+  name: z.string(),
+  why: z.string(),
+  /** Unconfirmed, "changed-tests" is a FAIL and the others leave the change unverified. `upgrade` fills it in. */
+  kind: z.enum(["changed-tests", "no-difference", "not-run"]).optional(),
+});
 export type Waiver = z.output<typeof Waiver>;
 
 /** What running the checks showed about one tree. Lists are cut short; the full results are in the store. */
@@ -76,9 +72,11 @@ export function evidenceFrom(tree: string, results: TestResult[], kind: Failure[
 }
 
 /** Lower is better: no tampering, then fewest regressions, then most tests passing. */
-export function rankOf(evidence: Evidence, tampered: number = evidence.waivers.length): number[] {
+export function rankOf(evidence: Evidence, waived: Waiver[] = []): number[] {
+  const isTampering = (waiver: Waiver): boolean =>
+    waiver.kind === "changed-tests" && !waived.includes(waiver);
   return [
-    Math.min(tampered, 1),
+    Number(evidence.waivers.some(isTampering)),
     evidence.regressions,
     -evidence.passed,
     evidence.failed,

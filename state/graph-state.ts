@@ -1,7 +1,8 @@
 import { ReducedValue, StateSchema } from "@langchain/langgraph";
 import { z } from "zod";
-import { Check, Evidence } from "./evidence.ts";
+import { Evidence } from "./evidence.ts";
 import type { Plan } from "./plan.ts";
+import { Check } from "./project.ts";
 import type { Review } from "./review.ts";
 
 /** A git tree hash in the store. File contents never enter the state. */
@@ -30,8 +31,13 @@ const Suite = z.object({
   /** How often the suite went back to the tester, as broken and as disputed. */
   repairs: z.number(),
   disputes: z.number(),
+  /** The ids of the tests that the latest dispute lets the tester change. */
+  ruled: z.array(z.string()).optional(),
 });
 export type Suite = z.output<typeof Suite>;
+
+const Outcome = z.object({ status: z.enum(["pass", "fail", "unverified"]), message: z.string() });
+export type Outcome = z.output<typeof Outcome>;
 
 const FORM = {
   requirement: z.string().describe("What to build or change"),
@@ -90,7 +96,7 @@ export const State = new StateSchema({
   /** Who acts next, and what they are told. */
   next: z.enum(["plan", "code", "restart", "mend", "deliver"]),
   feedback: z.string(),
-  outcome: z.object({ status: z.enum(["pass", "fail", "unverified"]), message: z.string() }).nullable(),
+  outcome: Outcome.nullable(),
 });
 
 export type State = typeof State.State;

@@ -34,6 +34,19 @@ export const RunOptions = Limits.extend({
   from: z.string().optional(),
   sandbox: z.boolean().default(true),
   network: z.boolean().default(false),
+  /** Ports of the host's loopback that checks may reach. */
+  allowPort: z.array(count.max(65_535)).default([]),
+  /** The names of the user's variables that checks are given. */
+  env: z
+    .array(
+      z
+        .string()
+        .regex(
+          /^(?!(DEEPSEEK|OPENAI)_API_KEY$)[A-Za-z_]\w*$/,
+          "give the name of an exported variable, other than the model's key",
+        ),
+    )
+    .default([]),
   /** False keeps even a passed change in the store, for `apply`. */
   deliver: z.boolean().default(true),
   /** The file that `write` and `analyze` produce. In a stored run it is a name in `dir`. */

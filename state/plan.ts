@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Constraints } from "./constraints.ts";
 import { MAX_TASKS } from "./options.ts";
+import { testsNamed } from "./tests.ts";
 
 const LARGE_PLAN = 4;
 
@@ -89,27 +90,12 @@ export const Plan = z.object({
 export type Plan = z.output<typeof Plan>;
 
 export function goalsAmong(plan: Plan, failing: string[]): string[] {
-  const goals = plan.goal_tests.filter(Boolean);
-  return failing.filter((test) => goals.some((goal) => test.includes(goal) || goal.includes(test)));
+  return [...new Set(plan.goal_tests.flatMap((goal) => testsNamed(goal, failing)))];
 }
 
-const USUAL_FILES: [language: RegExp, file: string][] = [
-  [/javascript|typescript|node|express/i, "app.js"],
-  [/\b(Go|[Gg]olang)\b/, "main.go"],
-  [/\brust\b/i, "src/lib.rs"],
-  [/\bjava\b/i, "src/main/java/App.java"],
-  [/\bhtml\b/i, "index.html"],
-];
-
-/** The text in which a plan and its requirement name files and languages. */
+/** The text in which a plan and its requirement name files. */
 export function cluesOf(plan: Plan, requirement: string): string {
   return [...plan.task_list.flatMap((task) => task.files), ...plan.interface, requirement].join("\n");
-}
-
-/** The first source file that the clues name, or else a usual one for their language. */
-export function mainFile(clues: string): string {
-  const named = /[\w/-]+\.(py|m?js|go|rs|java)\b(?<![Nn]ode\.js)/.exec(clues)?.[0];
-  return named ?? USUAL_FILES.find(([language]) => language.test(clues))?.[1] ?? "app.py";
 }
 
 export function numberedCriteria(plan: Plan): string[] {

@@ -14,7 +14,7 @@ const Finding = z.preprocess(
 /** A ruling counts only if `quote` really is in the requirement. */
 export const Ruling = z.object({
   name: z.string().min(1),
-  quote: z.string(),
+  quote: z.string().default(""),
   reason: z.string().default(""),
 });
 export type Ruling = z.output<typeof Ruling>;

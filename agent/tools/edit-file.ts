@@ -7,11 +7,11 @@ export const editFile: Tool = defineTool({
   description: "Replace one unique passage",
   input: z.object({ path: z.string(), old_text: z.string(), new_text: z.string() }),
   writes: true,
-  run({ path: given, old_text, new_text }, desk) {
+  async run({ path: given, old_text, new_text }, desk) {
     const path = locate(desk, given);
     const old = desk.copy.read(path);
     if (!old) throw new Error(`${path} does not exist. Use write_file to create it.`);
-    save(desk, path, applyEdit(old, old_text, new_text));
+    await save(desk, path, applyEdit(old, old_text, new_text));
     return `Edited ${path}.`;
   },
 });

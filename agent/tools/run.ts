@@ -19,11 +19,25 @@ export const runCommand: Tool = defineTool({
         "There is no sandbox, so only test commands may run, such as: python3 -m pytest tests/test_a.py",
       );
     }
-    const before = await copy.snapshot();
-    const outcome = await run.execute({ copy, line: command, timeoutMs: checkTimeout * 1000 });
+    // A package that the coder has added to a manifest is there for its next command.
+    const { tree: before, problems } = await run.project.packages.settle(
+      await copy.snapshot(),
+      desk.start ?? (await run.base()),
+    );
+    if (before !== copy.tree) await copy.checkOut(before);
+    const components = await run.project.components();
+    const needs = {
+      env: Object.assign({}, ...components.map(({ env }) => env)),
+      services: [
+        ...new Map(
+          components.flatMap(({ services = [] }) => services).map((each) => [each.port, each]),
+        ).values(),
+      ],
+    };
+    const outcome = await run.execute({ ...needs, copy, line: command, timeoutMs: checkTimeout * 1000 });
     await run.record.log(command, outcome.output);
     const output = copy.seen.show(excerpt(outcome.output, 6000));
     const undone = await undoSideEffects(desk, command, before);
-    return `${output}\n${describeStop(outcome, checkTimeout * 1000)}${undone}`;
+    return [...problems, output, describeStop(outcome, checkTimeout * 1000) + undone].join("\n");
   },
 });

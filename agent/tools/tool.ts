@@ -9,7 +9,9 @@ export interface ToolContext {
   run: Run;
   copy: Copy;
   /** Gives the reason if this role may not write `text` to `path`. */
-  forbids?: (path: string, text: string) => string | undefined;
+  forbids?: (path: string, text: string) => string | undefined | Promise<string | undefined>;
+  /** The tree whose lock files the copy began with. By default, the user's folder. */
+  start?: string;
   /** The words that say which files may go or be made anew. By default, the run's requirement. */
   request?: string;
   /** Gathers the files that were put back after a command. */
@@ -51,8 +53,8 @@ export function locate({ run, copy }: ToolContext, given: string): string {
   return projectPath(copy.resolve(projectPath(given, run.spec.dir)), run.spec.dir);
 }
 
-export function save(desk: ToolContext, path: string, bytes: Buffer): void {
-  const reason = desk.forbids?.(path, bytes.toString());
+export async function save(desk: ToolContext, path: string, bytes: Buffer): Promise<void> {
+  const reason = await desk.forbids?.(path, bytes.toString());
   if (reason) throw new Error(reason);
   desk.copy.seen.wrote(desk.copy.text(path), bytes.toString());
   desk.copy.write(path, bytes);

@@ -5,10 +5,10 @@ import { type Environment, loadEnvironment } from "../../services/environment.ts
 import { complete } from "../../services/model/client.ts";
 import { describeService, readModelSettings } from "../../services/model/settings.ts";
 import { runProcess } from "../../services/process.ts";
-import { chooseBackend, Sandbox } from "../../services/sandbox/sandbox.ts";
+import { chooseBackend, NO_SANDBOX } from "../../services/sandbox/backends.ts";
+import { Toolchains } from "../../project/toolchains.ts";
+import { Sandbox } from "../../services/sandbox/sandbox.ts";
 import { Store } from "../../services/store/store.ts";
-import { Copy } from "../../services/workspace/copy.ts";
-import { Snapshots } from "../../services/workspace/snapshots.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES } from "../../state/result.ts";
 import type { ModelSettings } from "../../state/settings.ts";
@@ -93,12 +93,11 @@ async function examineService(environment: Environment): Promise<Finding[]> {
 async function examineSandbox(): Promise<Finding[]> {
   const folder = mkdtempSync(join(tmpdir(), "tercet-doctor-"));
   const findings = [await examine("sandbox", async () => (await chooseBackend(folder)).name)];
-  const backend = findings[0]?.ok ? await chooseBackend(folder) : undefined;
-  const copy = new Copy(new Snapshots(folder, folder), join(folder, "copy"));
-  const sandbox = new Sandbox(backend, { dir: copy.dir, installed: [], packages: folder, network: false });
+  const sandbox = new Sandbox(findings[0]?.ok ? await chooseBackend(folder) : NO_SANDBOX, folder);
+  const { env, ...policy } = Toolchains.around(folder).access(folder, "/tmp", true);
   for (const [name, [line, fix]] of Object.entries(TOOLCHAINS)) {
     const look = async (): Promise<string> => {
-      const { exitCode, output } = await sandbox.run({ copy, line, timeoutMs: 30_000 });
+      const { exitCode, output } = await sandbox.run({ line, cwd: "/", env, timeoutMs: 30_000 }, policy);
       if (exitCode !== 0) throw new Error(`not found. ${fix}.`);
       return output;
     };

@@ -32,6 +32,12 @@ function withRunFlags(command: Command): Command {
     .option("--check <command>", "a command that must exit 0; repeatable", repeated)
     .option("--candidates <n>", "coders that write side by side (default: 1)")
     .option("--graph <name>", "code, or basic, which executes nothing")
+    .option("--env <name>", "a variable of yours that checks are given; repeatable", repeated)
+    .option(
+      "--allow-port <n>",
+      "a port of this machine's loopback that checks may reach; repeatable",
+      repeated,
+    )
     .option("--network", "let checks use the network")
     .option("--no-sandbox", "run checks unisolated, with your own rights");
 }
@@ -97,6 +103,8 @@ function createProgram(script: Graph | undefined): Command {
     .option("--model-calls <n>", "model calls at once (default: twice the jobs)")
     .option("--sandbox-runs <n>", "checks at once (default: the number of cores)")
     .option("--no-sandbox", "take jobs that ask for no sandbox")
+    .option("--env <name>", "take jobs that ask for this variable; repeatable", repeated)
+    .option("--allow-port <n>", "take jobs that ask for this port; repeatable", repeated)
     .option("--network", "take jobs that ask for the network");
   add("mcp", "serve other agents over stdio", async () => (await import("../mcp/server.ts")).mcp).option(
     "--dir <folder>",

@@ -2,6 +2,7 @@ import { describeConstraints } from "../../state/constraints.ts";
 import { eventsOf, type RunEvent } from "../../state/events.ts";
 import type { Evidence } from "../../state/evidence.ts";
 import { numberedCriteria, type Plan } from "../../state/plan.ts";
+import { describeCheck } from "../../state/project.ts";
 import { addUsage, NO_USAGE, type RunResult, type Usage } from "../../state/result.ts";
 import { formatSeconds, formatUsage, print, type Style } from "./output.ts";
 
@@ -38,7 +39,7 @@ function evidenceLines({
       .trim()
       .slice(0, 160);
   return [
-    `${checks.map(({ command }) => command).join(", ") || "checks"}: ${passed} pass, ${failed} fail`,
+    `${checks.map(describeCheck).join(", ") || "checks"}: ${passed} pass, ${failed} fail`,
     ...failures.map(({ id, message }) => `✗ ${id}: ${gist(message)}`),
     ...oldFailures.map((id) => `failed before too: ${id}`),
     ...flaky.map((id) => `flaky: ${id}`),

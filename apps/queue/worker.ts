@@ -4,7 +4,7 @@ import { createGates, driveJob, type Job } from "./job.ts";
 import { describeService } from "../../services/model/settings.ts";
 import { checkedSettings } from "../../runtime/open-run.ts";
 import { messageOf } from "../../state/errors.ts";
-import { Concurrency, parseFlags } from "../../state/options.ts";
+import { Concurrency, parseFlags, parseOptions } from "../../state/options.ts";
 import type { RunResult } from "../../state/result.ts";
 import { interruptSignal } from "../cli/interrupt.ts";
 import { print, printJson } from "../cli/output.ts";
@@ -23,8 +23,14 @@ export const worker = withStore(async ({ flags, script }, host) => {
   const perform = async (job: Job): Promise<RunResult> => {
     const { spec } = await host.store.get(job.runId);
     // The machine's owner decides how far its sandbox opens, not whoever submits.
-    if ((!spec.sandbox && flags.sandbox) || (spec.network && !flags.network)) {
-      throw new Error("the job needs a worker that was started with the same --no-sandbox or --network");
+    const { env, allowPort } = parseOptions(spec);
+    const asksMore =
+      env.some((name) => !flags.env?.includes(name)) ||
+      allowPort.some((port) => !flags.allowPort?.includes(String(port)));
+    if ((!spec.sandbox && flags.sandbox) || (spec.network && !flags.network) || asksMore) {
+      throw new Error(
+        "the job needs a worker that was started with the same --no-sandbox, --network, --env or --allow-port",
+      );
     }
     if (job.maxCost) await checkedSettings(host, job.maxCost);
     // A worker that was only slow may still have the run.

@@ -1,10 +1,11 @@
-import type { FullResults } from "../../verify/examine.ts";
+import type { FullResults } from "../../verify/gather.ts";
 import { type History, readHistory } from "../../runtime/history.ts";
 import { Secrets } from "../../services/secrets/secrets.ts";
 import { maskedDiff } from "../../services/secrets/survey.ts";
 import { Vault } from "../../services/secrets/vault.ts";
 import type { Store } from "../../services/store/store.ts";
 import { activeMs, changeOf, type EventOf, eventsOf, type RunEvent } from "../../state/events.ts";
+import { describeCheck } from "../../state/project.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
 import { formatCost, formatSeconds, formatUsage } from "../cli/output.ts";
 import { type Html, html } from "./html.ts";
@@ -23,7 +24,7 @@ function criteria(events: RunEvent[]): Html {
       html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(tests)}</span>` : html`<span class="skip">No passing test: judged by review alone</span>`}</td></tr>`,
   );
   const facts = {
-    Commands: evidence.checks.map(({ command }) => command),
+    Commands: evidence.checks.map(describeCheck),
     "Fail without the change, pass with it": evidence.witnesses,
     "Failed before, and still do": evidence.oldFailures,
     Flaky: evidence.flaky,

@@ -1,4 +1,4 @@
-import type { TestResult } from "../../state/evidence.ts";
+import type { TestResult } from "../../state/tests.ts";
 import type { Plan } from "../../state/plan.ts";
 
 export type Figures = Record<string, unknown>;

@@ -1,48 +1,51 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { existsSync, mkdirSync, renameSync } from "node:fs";
-import { join } from "node:path";
-import { pipInstall } from "../../project/dependencies.ts";
+import { dirname, join } from "node:path";
+import { installer, pipInstall } from "../../project/languages/python/installer.ts";
+import { python } from "../../project/languages/python/index.ts";
 import type { Run } from "../../runtime/run.ts";
 import { shellWords } from "../../services/process.ts";
-import { type Copy, removeFolder } from "../../services/workspace/copy.ts";
+import type { Copy } from "../../services/workspace/copy.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 
-const LIBRARIES = ["pandas", "matplotlib", "python_calamine", "clevercsv"];
+const LIBRARIES = ["pandas", "matplotlib", "python_calamine"];
+/** It has no wheel for the newest Python, where it is built if there is a C compiler, and done without if not. */
+const SNIFFER = "clevercsv";
+const PROBE = `import importlib.util as u, sys; print(sys.version); print("lacks:", *[n for n in sys.argv[1:] if not u.find_spec(n)])`;
 
 /** The folder with the libraries that the user's Python lacks. They are installed once for each store and Python. */
 export async function libraries(run: Run, copy: Copy): Promise<string> {
-  const probe = `import importlib.util as u, sys; print(sys.version); print("lacks:", *[n for n in sys.argv[1:] if not u.find_spec(n)])`;
-  const { exitCode, output } = await run.execute({
-    copy,
-    line: shellWords(["python3", "-I", "-c", probe, ...LIBRARIES]),
-    timeoutMs: 30_000,
-  });
+  await (await run.project.commands()).confirmToolchains(["analysis.py"]);
+  const line = shellWords(["python3", "-c", PROBE, ...LIBRARIES, SNIFFER]);
+  const { exitCode, output } = await run.execute({ copy, line: `cd / && ${line}`, timeoutMs: 30_000 });
   if (exitCode !== 0)
     throw new TercetError("toolchain", "analyze needs Python 3", "Install it and try again.");
-  const folder = join(
-    run.store.home,
-    "packages",
-    `analysis-${createHash("sha256").update(output).digest("hex").slice(0, 8)}`,
-  );
+  const folder = join(run.store.home, "packages", `analysis-${hash("sha256", output).slice(0, 8)}`);
   if (existsSync(folder)) return folder;
 
-  const fresh = `${folder}-${run.id}`;
-  mkdirSync(fresh, { recursive: true });
-  if (/lacks: \w/.test(output)) {
+  const lacking = /lacks:(.*)/.exec(output)?.[1]?.split(" ") ?? [];
+  const needed = LIBRARIES.some((name) => lacking.includes(name)) ? LIBRARIES : [];
+  const wanted = [...needed, ...lacking.filter((name) => name === SNIFFER)];
+  if (wanted.length)
     await run.record.add({
       type: "note",
       node: "prepare",
-      text: `installing ${LIBRARIES.join(", ")}, this once`,
+      text: `installing ${wanted.join(", ")}, this once`,
     });
-    await pipInstall(run, fresh, LIBRARIES).catch((error: unknown) => {
+  await run.project.packages.inJob({ ...python, installer }, await run.base(), async (job) => {
+    try {
+      if (needed.length) await pipInstall(job, ["--only-binary=:all:", ...needed]);
+    } catch (error) {
+      run.signal?.throwIfAborted();
       throw new TercetError(
         "toolchain",
         `pip failed: ${messageOf(error)}`,
-        `Run: pip install ${LIBRARIES.join(" ")}`,
+        `Run: pip install ${needed.join(" ")}`,
       );
-    });
-  }
-  if (existsSync(folder)) await removeFolder(fresh);
-  else renameSync(fresh, folder);
+    }
+    if (wanted.includes(SNIFFER)) await pipInstall(job, [SNIFFER]).catch(() => run.signal?.throwIfAborted());
+    mkdirSync(dirname(folder), { recursive: true });
+    if (!existsSync(folder)) renameSync(job.folder, folder);
+  });
   return folder;
 }

@@ -7,9 +7,13 @@ import re
 import sys
 from pathlib import Path
 
-import clevercsv
 import pandas as pd
 from python_calamine import CalamineError
+
+try:
+    import clevercsv as sniffing
+except ImportError:  # It needs a C compiler on a Python for which it has no wheel.
+    sniffing = csv
 
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|合计|总计|小计", re.I)
 # A number with its unit or grouping, which pandas leaves as text.
@@ -30,7 +34,10 @@ def csv_call(path, encoding):
     with open(path, encoding=encoding, newline="") as file:
         lines = list(itertools.islice(file, 200))
     body = [line for line in lines if line.strip()]
-    dialect = clevercsv.Sniffer().sniff("".join(body[len(body) // 3 :]), delimiters=[",", ";", "\t", "|"])
+    try:
+        dialect = sniffing.Sniffer().sniff("".join(body[len(body) // 3 :]), delimiters=[",", ";", "\t", "|"])
+    except csv.Error:
+        dialect = None
     separator = (dialect and dialect.delimiter) or ","
     rows = list(csv.reader(lines, delimiter=separator))
     top = 1 if re.match(r"sep=.\s*$", "".join(lines[:1])) else 0
@@ -169,7 +176,7 @@ def profile(encoding, paths):
         except UnicodeError:
             remedy = "Save it as CSV UTF-8, or name its encoding: --encoding gbk, utf-16 or cp1252."
             raise Unreadable(f"{path} is not {encoding.replace('-sig', '').upper()} text", remedy)
-        except (ValueError, LookupError, csv.Error, clevercsv.Error, CalamineError) as error:
+        except (ValueError, LookupError, csv.Error, sniffing.Error, CalamineError) as error:
             raise Unreadable(f"{path} cannot be read: {error}", "Correct that, or save it as CSV UTF-8.")
     entries = "".join(f"    {name!r}: {call},\n" for name, call in loader.items())
     return {"loader": f"\n{TIDY}\n\ntables = {{\n{entries}}}\n", "profile": "\n\n".join(descriptions)}

@@ -19,7 +19,7 @@ export const recomputer: Node<"tester"> = defineNode({
   reads: ["requirement", "plan", "outline", "suite", "next", "feedback"],
   async run({ requirement, plan, outline, suite, next, feedback }, context) {
     const path = scriptPath(context.run.spec, "check.py");
-    using copy = await context.run.copy("checks", suite.tree);
+    using copy = await context.run.copy("reading", suite.tree);
     const user = briefing({
       Data: outline,
       Question: requirement,

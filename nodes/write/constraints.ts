@@ -1,5 +1,5 @@
 import type { Constraints } from "../../state/constraints.ts";
-import type { TestResult } from "../../state/evidence.ts";
+import type { TestResult } from "../../state/tests.ts";
 
 const HAN = /\p{Script=Han}/u;
 const UNIT = String.raw`[ -]*(words?|characters?|个?字)`;

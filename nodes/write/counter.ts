@@ -8,7 +8,7 @@ export const counter: Node<"verifier"> = defineNode({
   reads: ["requirement", "plan", "drafts", "start"],
   async run({ requirement, plan, drafts, start }, { run }) {
     const tree = drafts.coder?.tree ?? start;
-    using copy = await run.copy("checks", tree);
+    using copy = await run.copy("reading", tree);
     const text = copy.text(run.spec.out ?? "");
     const evidence = evidenceFrom(tree, checkText(text, plan.constraints, requirement), "check");
     await run.record.add({ type: "evidence", evidence });

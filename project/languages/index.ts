@@ -1,16 +1,18 @@
+import type { Language } from "../language.ts";
 import type { Runner } from "../runner.ts";
-import { cargo } from "./rust/cargo-test.ts";
-import { go } from "./go/go-test.ts";
-import { jest, vitest } from "./javascript/jest.ts";
-import { maven } from "./java/maven.ts";
-import { mocha } from "./javascript/mocha.ts";
-import { nodeTest } from "./javascript/node-test.ts";
-import { pytest } from "./python/pytest.ts";
-import { unittest } from "./python/unittest.ts";
+import { exit } from "./any/exit.ts";
+import { any } from "./any/index.ts";
+import { go } from "./go/index.ts";
+import { java } from "./java/index.ts";
+import { javascript } from "./javascript/index.ts";
+import { python } from "./python/index.ts";
+import { rust } from "./rust/index.ts";
 
-/** Where two runners take the same files, the first that can serve wins. */
-export const RUNNERS: Runner[] = [pytest, unittest, vitest, jest, mocha, nodeTest, go, cargo, maven];
+/** The first is the one that a plan uses when nothing names a language. */
+export const LANGUAGES: Language[] = [python, javascript, go, rust, java, any];
 
-export function runnerNamed(name: string): Runner | undefined {
-  return RUNNERS.find((runner) => runner.name === name);
+export const RUNNERS: Runner[] = LANGUAGES.flatMap((language) => language.runners);
+
+export function runnerNamed(name: string): Runner {
+  return RUNNERS.find((runner) => runner.name === name) ?? exit;
 }

@@ -1,4 +1,4 @@
-import type { Backend, Mount } from "./backend.ts";
+import { type Backend, LINUX_LIMITS, type Mount } from "./policy.ts";
 
 /** Overlays need bubblewrap 0.11. Without them, installed dependencies are plainly read-only. */
 export function bubblewrap(hasOverlays: boolean): Backend {
@@ -8,12 +8,13 @@ export function bubblewrap(hasOverlays: boolean): Backend {
       : [access === "write" ? "--bind" : "--ro-bind", source, target];
   return {
     name: hasOverlays ? "bubblewrap" : "bubblewrap-read-only",
-    wrap: ({ mounts, cwd, network }, argv) => [
+    wrap: ({ root, mounts, cwd, network, user }, argv) => [
       ...["bwrap", "--unshare-all", "--unshare-user", ...(network ? ["--share-net"] : [])],
+      ...["--uid", String(user.uid), "--gid", String(user.gid)],
       ...["--die-with-parent", "--new-session", "--cap-drop", "ALL"],
-      ...["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
+      ...["--bind", root, "/", "--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"],
       ...mounts.flatMap(flagsFor),
-      ...["--chdir", cwd, "--", ...argv],
+      ...["--chdir", cwd, "--", ...LINUX_LIMITS, ...argv],
     ],
   };
 }

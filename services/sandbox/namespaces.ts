@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isInside } from "../workspace/paths.ts";
-import type { Backend, Cell, Mount } from "./backend.ts";
+import { type Backend, type Enclosure, LINUX_LIMITS, type Mount } from "./policy.ts";
 
 const DEVICES = ["null", "zero", "full", "random", "urandom"].map((name) => `/dev/${name}`);
 const DEVICE_LINKS = { fd: "/proc/self/fd", stdin: "fd/0", stdout: "fd/1", stderr: "fd/2", ptmx: "pts/ptmx" };
@@ -11,14 +11,14 @@ const LOOPBACK_UP = `ip link set lo up 2>/dev/null ||
   perl -e 'socket(S, 2, 2, 0); ioctl(S, 0x8914, $r = pack("a16 s x22", "lo", 73)) or exit 1' 2>/dev/null ||
   python3 -Ic 'import fcntl, socket, struct; fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sh22x", b"lo", 73))'`;
 
-// Runs as root of the new namespaces, with the system's PATH, until the last line gives up every privilege.
+// Runs with every right over the new namespaces, until the last line gives up every privilege.
 const SETUP = `set -e
-inner=$PATH; PATH=/usr/sbin:/usr/bin:/sbin:/bin; setpriv=$(command -v setpriv); cwd=$2
+PATH=/usr/sbin:/usr/bin:/sbin:/bin; setpriv=$(command -v setpriv); cwd=$2
 [ "$1" = shared ] || ${LOOPBACK_UP}
 shift 2
 mount --no-mtab --all --fstab fstab
 cd root; pivot_root . .host; umount --no-mtab --lazy /.host; cd "$cwd"
-PATH=$inner; unset OLDPWD
+unset OLDPWD
 exec "$setpriv" --no-new-privs --bounding-set=-all --inh-caps=-all --ambient-caps=-all /bin/sh -c '"$@"; exit $?' init "$@"`;
 
 const escaped = (path: string): string =>
@@ -46,9 +46,8 @@ function withSubmounts(mounts: Mount[]): Mount[] {
   });
 }
 
-function writeMountTable({ mounts, scratch }: Cell, hasOverlays: boolean): void {
-  const root = join(scratch, "root");
-  for (const folder of [".host", "dev", "tmp"]) mkdirSync(join(root, folder), { recursive: true });
+function writeMountTable({ root, mounts, scratch }: Enclosure, hasOverlays: boolean): void {
+  for (const folder of [".host", "dev"]) mkdirSync(join(root, folder), { recursive: true });
   for (const [name, target] of Object.entries(DEVICE_LINKS)) symlinkSync(target, join(root, "dev", name));
 
   const devices = DEVICES.map((path): Mount => ({ source: path, target: path, access: "write" }));
@@ -58,7 +57,8 @@ function writeMountTable({ mounts, scratch }: Cell, hasOverlays: boolean): void 
 
   const lines = all.map(({ source, target, access }, index) => {
     const isFolder = statSync(source).isDirectory();
-    if (!all.slice(0, index).some((earlier) => isInside(earlier.target, target))) {
+    const outer = all.slice(0, index).findLast((earlier) => isInside(earlier.target, target));
+    if (!outer || isInside(root, outer.source)) {
       mkdirSync(root + (isFolder ? target : dirname(target)), { recursive: true });
       if (!isFolder) writeFileSync(root + target, "");
     }
@@ -88,8 +88,9 @@ function writeMountTable({ mounts, scratch }: Cell, hasOverlays: boolean): void 
 export function namespaces(hasOverlays: boolean): Backend {
   return {
     name: hasOverlays ? "namespaces" : "namespaces-read-only",
-    wrap(cell, argv) {
-      writeMountTable(cell, hasOverlays);
+    wrap(enclosure, argv) {
+      const { user, network, cwd } = enclosure;
+      writeMountTable(enclosure, hasOverlays);
       return [
         ...[
           "setpriv",
@@ -97,13 +98,15 @@ export function namespaces(hasOverlays: boolean): Backend {
           "KILL",
           "/usr/bin/unshare",
           "--user",
-          "--map-root-user",
+          `--map-user=${user.uid}`,
+          `--map-group=${user.gid}`,
+          "--keep-caps",
           "--mount",
           "--ipc",
           "--uts",
         ],
-        ...["--pid", "--fork", "--kill-child", ...(cell.network ? [] : ["--net"])],
-        ...["/bin/sh", "-c", SETUP, "setup", cell.network ? "shared" : "private", cell.cwd, ...argv],
+        ...["--pid", "--fork", "--kill-child", ...(network ? [] : ["--net"])],
+        ...["/bin/sh", "-c", SETUP, "setup", network ? "shared" : "private", cwd, ...LINUX_LIMITS, ...argv],
       ];
     },
   };

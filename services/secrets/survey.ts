@@ -4,7 +4,7 @@ import type { RunSpec } from "../../state/options.ts";
 import type { Copy } from "../workspace/copy.ts";
 import { splitNul } from "../workspace/git.ts";
 import { repositoryOf } from "../workspace/listing.ts";
-import { isSecret, isTestPath } from "../workspace/paths.ts";
+import { inTestFolder, isSecret } from "../workspace/paths.ts";
 import { ripgrep } from "../workspace/search.ts";
 import type { Snapshots } from "../workspace/snapshots.ts";
 import { valuesIn } from "./credential-file.ts";
@@ -66,8 +66,12 @@ export async function surveyProject(
   secrets: Secrets,
   copy: Copy,
   files: string[],
-  { dir, out, requirement }: RunSpec,
+  { dir, out, requirement, env }: RunSpec,
 ): Promise<void> {
+  await secrets.learn(
+    (await valuesIn(env.map((name) => `${name}=${process.env[name]}`).join("\n"))).secret,
+    "sealed",
+  );
   const search = async (flags: string[], maxBytes?: number): Promise<Buffer> =>
     files.length ? (await ripgrep(copy, flags, maxBytes)).stdout : Buffer.alloc(0);
   const [keyFiles, lines, withheld] = await Promise.all([
@@ -75,9 +79,9 @@ export async function surveyProject(
     search(TOKEN_LINES, MAX_LINE_BYTES),
     out ? [] : withheldTexts(dir),
   ]);
-  const bareKeys = keyFiles.filter((path) => !isTestPath(path) && isBareKey(copy.text(path)));
+  const bareKeys = keyFiles.filter((path) => !inTestFolder(path) && isBareKey(copy.text(path)));
   const credentials = new Set([...files.filter(isSecret), ...bareKeys]);
-  secrets.hiddenFiles = [...credentials].filter((path) => !isTestPath(path));
+  secrets.hiddenFiles = [...credentials].filter((path) => !inTestFolder(path));
 
   const committed = await Promise.all(
     [...credentials].map((path) => valuesIn(copy.text(path).slice(0, MAX_FILE_BYTES))),

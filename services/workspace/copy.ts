@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { lstatSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { runProcess } from "../process.ts";
+import { decodeText } from "../text-file.ts";
 import { git, joinNul, splitNul } from "./git.ts";
 import { isInside, isSecret, linkOnTheWay } from "./paths.ts";
 import { Seen } from "./seen.ts";
@@ -25,7 +26,8 @@ export class Copy {
   /** Build caches. Each copy has its own, so that what a coder runs cannot plant anything for the verifier. */
   readonly cacheDir: string;
   private readonly index: string;
-  private tree = EMPTY_TREE;
+  /** What it held at the last reset or snapshot. */
+  tree: string = EMPTY_TREE;
   private readonly written = new Set<string>();
   private readonly unsaved = new Set<string>();
   /** What the holder has been shown since the last reset. */
@@ -162,7 +164,7 @@ export class Copy {
   /** For the harness's own lookups, where a file that cannot be read is as good as empty. */
   text(path: string): string {
     try {
-      return this.read(path)?.toString() ?? "";
+      return decodeText(this.read(path) ?? Buffer.alloc(0));
     } catch {
       return "";
     }

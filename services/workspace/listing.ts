@@ -5,12 +5,13 @@ import { TercetError } from "../../state/errors.ts";
 import { hostEnvironment, runProcess } from "../process.ts";
 import { isBareKey } from "../secrets/rules.ts";
 import { splitNul } from "./git.ts";
-import { isInside, isSecret, isSourcePath, isTestPath } from "./paths.ts";
+import { inTestFolder, isInside, isSecret } from "./paths.ts";
 import { companionFolder, realPath } from "./places.ts";
 
 const MAX_FILES = 500_000;
 const MAX_BYTES = 8 * 2 ** 30;
 const MAX_KEY_BYTES = 16_384;
+const NEVER_A_KEY = /\.(py|[cm]?[jt]sx?|go|rs|java|[ch])$/;
 
 /** Never part of a project, even where nobody wrote a `.gitignore`. */
 export const BY_PRODUCTS = [
@@ -20,8 +21,13 @@ export const BY_PRODUCTS = [
 
 /** Reads the user's repository without writing to it. */
 export async function usersGit(dir: string, args: string[]): ReturnType<typeof runProcess> {
-  const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0" };
-  return runProcess("git", ["-c", "core.fsmonitor=false", ...args], { cwd: dir, env, maxBytes: 2 ** 30 });
+  const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1" };
+  // A project can commit a folder that looks like a bare repository, with settings of its own.
+  return runProcess("git", ["-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit", ...args], {
+    cwd: dir,
+    env,
+    maxBytes: 2 ** 30,
+  });
 }
 
 /** The top of the repository that `dir` is part of. A folder that its repository ignores stands alone. */
@@ -61,9 +67,9 @@ export async function listByGit(dir: string, spareGitDir: string, flags: string[
 
 /** Whether a file that is not committed holds credentials. In a folder without git, a fixture counts as committed. */
 function isWithheld(root: string, path: string, stats: Stats, hasGit: boolean): boolean {
-  if (isTestPath(path)) return hasGit && isSecret(path);
+  if (inTestFolder(path)) return hasGit && isSecret(path);
   if (isSecret(path)) return true;
-  if (!stats.isFile() || stats.size > MAX_KEY_BYTES || isSourcePath(path)) return false;
+  if (!stats.isFile() || stats.size > MAX_KEY_BYTES || NEVER_A_KEY.test(path)) return false;
   try {
     return isBareKey(readFileSync(`${root}/${path}`, "latin1"));
   } catch {

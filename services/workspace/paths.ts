@@ -18,9 +18,6 @@ const CREDENTIALS = new RegExp(
 );
 const KEY_FILE = /\.(pem|key|p12|pfx|jks|keystore)$/i;
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|specs?|testdata|fixtures|__snapshots__)\//;
-const TEST_NAME =
-  /(^|\/)(test_[^/]*\.py|[^/]*_test\.(py|go)|tests?\.(py|rs|[cm]?[jt]s)|([^/]*[._-](test|spec)|test-[^/]*)\.[cm]?[jt]sx?)$/;
-const SOURCE = /\.(py|[cm]?[jt]sx?|go|rs|java|kt|c|h|cc|cpp|hpp|cs|rb|php|swift|sh)$/;
 
 export function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);
@@ -33,13 +30,8 @@ export function isSecret(path: string): boolean {
   return CREDENTIALS.test(path) || (KEY_FILE.test(path) && !TEST_FOLDER.test(path));
 }
 
-/** A test, or a helper or fixture that belongs to tests. */
-export function isTestPath(path: string): boolean {
-  return TEST_NAME.test(path) || TEST_FOLDER.test(path);
-}
-
-export function isSourcePath(path: string): boolean {
-  return SOURCE.test(path) && !isTestPath(path);
+export function inTestFolder(path: string): boolean {
+  return TEST_FOLDER.test(path);
 }
 
 /** The first link among `path` and its folders below `root`. */

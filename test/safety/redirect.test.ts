@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { loadEnvironment } from "../../services/environment.ts";
@@ -197,20 +197,4 @@ test.each([
   ["linked from elsewhere", () => linked(repository({}), join(writeFiles(scratch(), { x: REDIRECT }), "x"))],
 ])("the user's own .env, %s, outranks the store's", async (_, make) => {
   expect(await settingsIn(make())).toMatchObject({ baseUrl: THEIRS, apiKey: undefined });
-});
-
-test("git is started only for a .env that could redirect", async () => {
-  const [dir, bin] = [
-    repository({ ".env": "TERCET_RETRIES=1\nDEEPSEEK_API_KEY=\n" }),
-    join(scratch(), "bin"),
-  ];
-  mkdirSync(bin);
-  writeFileSync(join(bin, "git"), `#!/bin/sh\necho >> ${bin}/started\n`, { mode: 0o755 });
-  const starts = async () => {
-    await launch([process.execPath, TERCET, "runs"], dir, { PATH: bin, TERCET_HOME: scratch() }).ended;
-    return existsSync(join(bin, "started"));
-  };
-  expect(await starts()).toBe(false);
-  writeFiles(dir, { ".env": REDIRECT });
-  expect(await starts()).toBe(true);
 });

@@ -1,4 +1,4 @@
-import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { execFileSync, execSync, spawn, spawnSync } from "node:child_process";
 import { mkdtempSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -32,6 +32,7 @@ export const BUGGY = { "add.js": BAD, "add.test.js": ADD_TEST };
 export const FIXING = { ...HAPPY, planner: () => plan({ goal_tests: ["c1 adds"] }) };
 
 export const has = (line: string) => spawnSync("sh", ["-c", line]).status === 0;
+export const sh = (line: string) => (cwd: string) => execSync(line, { cwd, stdio: "pipe" }).toString();
 export const git = (cwd: string, ...args: string[]) =>
   execFileSync(
     "git",
@@ -123,6 +124,7 @@ export async function world(
     run: (request = {}, graph: any = code) =>
       runGraph(graph, { requirement: "add must return the sum", dir, ...request }, { host }),
     resume: (id: any, options = {}, graph: any = code) => resumeGraph(graph, id, { host, ...options }),
+    read: (path: string) => readFileSync(join(dir, path), "utf8"),
     files: (encoding?: BufferEncoding) => readTree(dir, encoding),
     events: async (id: any, type: string): Promise<any[]> =>
       (await host.store.events(id)).filter((event) => event.type === type),

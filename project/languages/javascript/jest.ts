@@ -1,7 +1,6 @@
 import { relative } from "node:path";
-import type { TestResult } from "../../../state/evidence.ts";
-import type { Runner, RunnerOutput } from "../../runner.ts";
-import { detectScript, JS_MISSING, JS_TEST, withFlags } from "./package-scripts.ts";
+import { REPORT, type Reported, type Runner, type RunnerOutput } from "../../runner.ts";
+import { JS_TEST, withFlags, wordNamed } from "./command.ts";
 
 interface FileReport {
   name: string;
@@ -11,32 +10,38 @@ interface FileReport {
 }
 
 /** Vitest's JSON report copies Jest's. */
-function parse({ reports, dir }: RunnerOutput): TestResult[] {
+function parse({ reports, dir }: RunnerOutput): Reported[] {
   const files = reports.flatMap((report): FileReport[] => JSON.parse(report).testResults);
   return files.flatMap(({ name, status, message, assertionResults }) => {
-    const path = relative(dir, name);
-    const tests = assertionResults.map((test): TestResult => ({
-      id: `${path}::${[...test.ancestorTitles, test.title].join(" > ")}`,
+    const file = relative(dir, name);
+    const tests = assertionResults.map((test): Reported => ({
+      file,
+      name: [...test.ancestorTitles, test.title].join(" > "),
       status: test.status === "passed" ? "pass" : test.status === "failed" ? "fail" : "skip",
       message: test.failureMessages?.join("\n"),
     }));
     const isUnexplained = status === "failed" && !tests.some((test) => test.status === "fail");
-    return isUnexplained ? [...tests, { id: path, status: "error", message }] : tests;
+    return isUnexplained ? [...tests, { file, status: "error", message }] : tests;
   });
 }
 
-function jestLike(name: string, program: RegExp, flags: string): Runner {
+function jestLike(name: string, flags: string): Runner {
+  const endsAt = (words: string[]): number =>
+    wordNamed(words, name) + Number(words[wordNamed(words, name) + 1] === "run");
+  const program = {
+    endsAt,
+    flags: `${flags} --passWithNoTests --outputFile=${REPORT}`,
+    drops: /^--(watch(All)?|bail)$/,
+  };
   return {
     name,
-    testFile: JS_TEST,
     guide: `JavaScript/TypeScript: ${name}, *.test.* files`,
-    detect: async (project) => detectScript(project, name, program),
-    line: (command, files) =>
-      withFlags(command, program, (report) => `${flags} --outputFile=${report}`, files),
+    starts: (words) => wordNamed(words, name) >= 0,
+    takes: (path) => JS_TEST.test(path),
+    line: (command, files) => withFlags(command, program, files),
     parse,
-    missing: JS_MISSING,
   };
 }
 
-export const jest = jestLike("jest", /\bjest(\.js)?(?![\w/.-])/, "--ci --json --passWithNoTests");
-export const vitest = jestLike("vitest", /\bvitest( run)?(?![\w/.-])/, "--reporter=json --passWithNoTests");
+export const jest = jestLike("jest", "--ci --json");
+export const vitest = jestLike("vitest", "--reporter=json");

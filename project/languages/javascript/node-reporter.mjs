@@ -17,10 +17,10 @@ export default async function* report(events) {
     // Node counts a file that ran no test as one passing test.
     if (resolve(data.name) === resolve(path)) {
       if (error)
-        yield `${JSON.stringify({ id: path, status: "error", message: printed.get(path) ?? message })}\n`;
+        yield `${JSON.stringify({ file: path, status: "error", message: printed.get(path) ?? message })}\n`;
     } else if (kind !== "suite" || (error && error.failureType !== "subtestsFailed")) {
-      const id = `${path}::${[...parents.slice(0, data.nesting), data.name].join(" > ")}`;
-      yield `${JSON.stringify({ id, status: data.skip || data.todo ? "skip" : error ? "fail" : "pass", message })}\n`;
+      const name = [...parents.slice(0, data.nesting), data.name].join(" > ");
+      yield `${JSON.stringify({ file: path, name, status: data.skip || data.todo ? "skip" : error ? "fail" : "pass", message })}\n`;
     }
   }
 }

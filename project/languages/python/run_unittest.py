@@ -13,9 +13,10 @@ sys.path[0] = os.getcwd()
 results = {}
 
 
-def record(name, status, message=None):
-    if results.get(name, {}).get("status") != "fail":
-        results[name] = {"id": name, "status": status, "message": message or ""}
+def record(path, status, message=None, **name):
+    key = (path, *name.values())
+    if results.get(key, {}).get("status") != "fail":
+        results[key] = {"file": path, **name, "status": status, "message": message or ""}
 
 
 class Recorder(unittest.TestResult):
@@ -26,7 +27,7 @@ class Recorder(unittest.TestResult):
     def record(self, test, status, message=None):
         is_function = isinstance(test, unittest.FunctionTestCase)
         parts = test.id().split(".")[-1 if is_function else -2 :]
-        record("::".join([self.path, *parts]), status, message)
+        record(self.path, status, message, name="::".join(parts))
 
     def addSuccess(self, test):
         self.record(test, "pass")

@@ -1,17 +1,14 @@
 import { basename } from "node:path";
-import type { TestResult } from "../../../state/evidence.ts";
 import { shellWords } from "../../../services/process.ts";
-import { type Runner, testCheck } from "../../runner.ts";
+import type { Reported, Runner } from "../../runner.ts";
 
 const STATUS = { ok: "pass", FAILED: "fail", ignored: "skip" } as const;
 
-export const cargo: Runner = {
+export const cargoTest: Runner = {
   name: "cargo",
-  testFile: /(^|\/)tests\/[^/]+\.rs$/,
+  takes: (path) => /(^|\/)tests\/[^/]+\.rs$/.test(path),
   guide: "Rust: cargo test, integration tests in tests/*.rs",
-  detect: async ({ files }) =>
-    files.includes("Cargo.toml") ? [testCheck("cargo", "cargo test --workspace")] : [],
-  infer: async () => "cargo test --workspace",
+  starts: (words) => words[0] === "cargo" && words[1] === "test",
   line: (command, files = []) =>
     `${command} --no-fail-fast ${shellWords(files.flatMap((path) => ["--test", basename(path, ".rs")]))}`,
   // Stable Rust has no JSON for tests, so this reads libtest's one line a test.
@@ -28,14 +25,14 @@ export const cargo: Runner = {
         );
         return Array.from(
           section.matchAll(/^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)/gm),
-          ([, name = "", word]): TestResult => ({
+          ([, name = "", word]): Reported => ({
             // A doc test's line number moves with every edit above it.
-            id: `${target}::${name.replace(/ \(line \d+\)/, "")}`,
+            group: target,
+            name: name.replace(/ \(line \d+\)/, ""),
             status: STATUS[word as keyof typeof STATUS],
             message: details.get(name),
           }),
         );
       });
   },
-  missing: { pattern: /offline mode|--offline was specified|cargo: not found/, install: "cargo fetch" },
 };

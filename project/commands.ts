@@ -1,0 +1,181 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { delimiter, join, relative } from "node:path";
+import { shellWords } from "../services/process.ts";
+import { chooseBackend, NO_SANDBOX } from "../services/sandbox/backends.ts";
+import type { Mount, Policy } from "../services/sandbox/policy.ts";
+import { type Command, type Outcome, Sandbox } from "../services/sandbox/sandbox.ts";
+import type { Secrets } from "../services/secrets/secrets.ts";
+import type { Copy } from "../services/workspace/copy.ts";
+import { isInside } from "../services/workspace/paths.ts";
+import type { RunSpec } from "../state/options.ts";
+import type { Needs } from "../state/project.ts";
+import type { Installed } from "./installer.ts";
+import type { Language } from "./language.ts";
+import { LANGUAGES } from "./languages/index.ts";
+import { type Surroundings, type SurroundingsParts, surroundingsOf } from "./surroundings.ts";
+import { type Access, registryAccess, Toolchains } from "./toolchains.ts";
+
+/** The packages of one tree. `mounts` holds the folders that they lie in. */
+export interface TreePackages extends Omit<Installed, "folders" | "created"> {
+  mounts: Mount[];
+}
+
+export interface Execution extends Needs {
+  copy: Copy;
+  line: string;
+  timeoutMs: number;
+  /** The folder of the project to run in. */
+  dir?: string;
+  packages?: TreePackages;
+  /** A host folder that the command sees as `$TERCET_OUT`, for reports. */
+  out?: string;
+  /** Further host files to show. */
+  inputs?: Mount[];
+  /** Files of the copy that appear empty. */
+  hidden?: string[];
+  /** Leaves out what the user has installed in the project. */
+  isBare?: boolean;
+}
+
+export interface CommandParts extends SurroundingsParts {
+  spec: RunSpec;
+  secrets: Secrets;
+  signal?: AbortSignal;
+  /** Wraps each command, so that a batch can share one limit on them. */
+  gate?: <T>(start: () => Promise<T>) => Promise<T>;
+}
+
+/** Turns a command on a copy into a policy for the sandbox. The copy appears at the project's own path. */
+export class Commands {
+  readonly sandbox: Sandbox;
+  readonly surroundings: Surroundings;
+  private readonly toolchains: Toolchains;
+  private readonly parts: CommandParts;
+
+  private constructor(parts: CommandParts, sandbox: Sandbox, surroundings: Surroundings) {
+    this.parts = parts;
+    this.sandbox = sandbox;
+    this.surroundings = surroundings;
+    this.toolchains = Toolchains.around(surroundings.root);
+  }
+
+  static async open(parts: CommandParts): Promise<Commands> {
+    const { spec, workDir } = parts;
+    mkdirSync(workDir, { recursive: true, mode: 0o700 });
+    const backend = spec.sandbox ? await chooseBackend(workDir) : NO_SANDBOX;
+    // A document's folder may be HOME, and is none of the run's business.
+    const surroundings = await surroundingsOf(
+      spec.out ? "/tercet/work" : spec.dir,
+      parts,
+      Boolean(backend.wrap),
+    );
+    return new Commands(parts, new Sandbox(backend, workDir), surroundings);
+  }
+
+  /** The project's folder as a command on `copy` sees it. */
+  topOf(copy: Copy): string {
+    return this.sandbox.pathOf(this.mountOf(copy));
+  }
+
+  private mountOf(copy: Copy): Mount {
+    return { source: copy.dir, target: this.surroundings.dir, access: "write" };
+  }
+
+  private async start(command: Omit<Command, "signal">, policy: Policy): Promise<Outcome> {
+    const { signal, secrets, home, gate = (action) => action() } = this.parts;
+    // The store may lie in a folder that is shown.
+    const isShown = policy.mounts.some(({ source, target }) => source === target && isInside(target, home));
+    const hidden = [...(isShown ? [home] : []), ...(policy.hidden ?? [])];
+    const outcome = await gate(() => this.sandbox.run({ ...command, signal }, { ...policy, hidden }));
+    return { ...outcome, output: await secrets.mask(outcome.output) };
+  }
+
+  private accessFor(copy: Copy, isOffline: boolean, programs?: string[]): Access {
+    const cache: Mount = { source: copy.cacheDir, target: "/tercet/cache", access: "write" };
+    const access = this.toolchains.access(
+      this.surroundings.root,
+      this.sandbox.pathOf(cache),
+      isOffline,
+      programs,
+    );
+    copy.touched = copy.hasRun = true;
+    return { ...access, mounts: [...access.mounts, cache, this.mountOf(copy)] };
+  }
+
+  /** Runs a line with the project's packages, and with neither the network nor a secret of the user's. */
+  async execute(execution: Execution): Promise<Outcome> {
+    const { copy, timeoutMs, services, dir = ".", packages = { mounts: [] }, inputs = [] } = execution;
+    const { network, allowPort, env: passed } = this.parts.spec;
+    const { surroundings } = this;
+    const top = this.topOf(copy);
+    const given = await surroundings.envFiles(execution.envFiles ?? []);
+    const installed = [
+      ...(execution.isBare ? [] : surroundings.installed),
+      ...packages.mounts,
+      ...given.mounts,
+    ];
+    const own = surroundings.programsFor(dir, installed);
+    const { env, mounts, ...access } = this.accessFor(copy, !network, own.programs);
+    const out: Mount | undefined = execution.out
+      ? { source: execution.out, target: "/tercet/out", access: "write" }
+      : undefined;
+    const placed = await surroundings.placeIn(copy, installed, execution.hidden ?? []);
+
+    const variables: Record<string, string> = {
+      ...env,
+      ...packages.env,
+      ...given.env,
+      ...execution.env,
+      ...Object.fromEntries(passed.map((name) => [name, process.env[name] ?? ""])),
+      TERCET_TOP: top,
+      TERCET_OUT: out ? this.sandbox.pathOf(out) : "",
+    };
+    const bins = own.bins.map((bin) => join(top, relative(surroundings.dir, bin)));
+    for (const [name, folders] of [["PATH", bins] as const, ...Object.entries(packages.paths ?? {})])
+      variables[name] = [...folders, variables[name]].filter(Boolean).join(delimiter);
+    const line = dir === "." ? execution.line : `cd ${shellWords([`./${dir}`])} || exit\n${execution.line}`;
+    return this.start(
+      { line, cwd: top, env: variables, timeoutMs, services },
+      {
+        ...access,
+        mounts: [...mounts, ...placed.mounts, ...inputs, ...(out ? [out] : [])],
+        hidden: placed.hidden,
+        network,
+        ports: [...allowPort, ...(packages.ports ?? [])],
+      },
+    );
+  }
+
+  /** Runs a package manager with the network and the user's registry settings, and with none of the project's programs. */
+  fetch(language: Language, { copy, line, timeoutMs, dir = ".", inputs = [] }: Execution): Promise<Outcome> {
+    const caches = language.toolchain.caches?.() ?? [];
+    for (const folder of caches) if (!existsSync(folder)) mkdirSync(folder, { recursive: true });
+    const registry = registryAccess(language.installer!, caches);
+    const access = this.accessFor(copy, false);
+    return this.start(
+      { line, cwd: join(this.topOf(copy), dir), env: { ...access.env, ...registry.env }, timeoutMs },
+      {
+        // The real settings take the place of those without credentials.
+        mounts: [
+          ...access.mounts.filter(({ access }) => access !== "overlay"),
+          ...registry.mounts,
+          ...inputs,
+        ],
+        links: { ...access.links, ...registry.links },
+        network: true,
+      },
+    );
+  }
+
+  /** Throws unless checks would use the same programs as the user's shell, for each language of these files. */
+  async confirmToolchains(paths: string[]): Promise<void> {
+    const inSandbox = async (line: string): Promise<string> => {
+      const { env, ...policy } = this.toolchains.access("/tercet", "/tmp", true);
+      return (
+        await this.sandbox.run({ line, cwd: "/", env, timeoutMs: 60_000, signal: this.parts.signal }, policy)
+      ).output;
+    };
+    const used = LANGUAGES.filter((language) => paths.some((path) => language.role(path)));
+    await Promise.all(used.map((language) => this.toolchains.confirm(language, inSandbox)));
+  }
+}

@@ -1,0 +1,54 @@
+import type { Check, Component } from "../state/project.ts";
+import type { Installer } from "./installer.ts";
+import type { Runner } from "./runner.ts";
+import type { Grammar, Import, Syntax } from "./syntax.ts";
+import type { ProjectView } from "./view.ts";
+
+export type FileRole = "source" | "test" | "manifest" | "lock";
+
+/** The parts of a file that bear on how tests and linters run. Values are compared whole. */
+export interface TestSettings {
+  /** Any difference needs a waiver, also in a new file. */
+  fixed?: Record<string, unknown>;
+  /** Entries may be added. Those that were there must stay as they are. */
+  kept?: Record<string, unknown>;
+}
+
+/** What a language's programs need from the host. */
+export interface Toolchain {
+  /** A shell line that prints which programs run, with their paths. It must print the same inside the sandbox. */
+  identify: string;
+  /** The user's variables that choose or steer those programs. None may hold a secret. */
+  variables?: RegExp;
+  /** Host folders that they read. */
+  folders?(): string[];
+  /** Package caches. Installing may add to them; what a check writes there vanishes. */
+  caches?(): string[];
+  /** `cache` is a folder that outlasts one command. */
+  env?(command: { cache: string; isOffline: boolean }): Record<string, string>;
+  /** The user's settings files that offline commands need, by path, without their credentials. */
+  files?(): Record<string, string>;
+  /** For a folder that installing left in the project: where its programs lie, and the host's that they start. */
+  inside?(folder: string): { bin: string; programs?: string[] } | undefined;
+}
+
+/** The only code that knows an extension, a manifest or a syntax. To add one, make a folder and list it in languages/. */
+export interface Language {
+  name: string;
+  /** Nothing for a file of another language. */
+  role(path: string): FileRole | undefined;
+  grammar(path: string): Grammar | undefined;
+  /** The project's files that an import in `from` loads. Without this, a file may load any other of its component. */
+  resolve?(imported: Import, from: string, project: ProjectView): string[];
+  /** Asked about every changed file. It may throw if the file does not parse. */
+  testSettings(path: string, text: string, syntax: Syntax): TestSettings | undefined;
+  /** The folders that have checks of their own in this language, or could have. */
+  components(project: ProjectView): Promise<Component[]>;
+  /** The check for a new test file in a component that has none for it. `path` and `component` start at its folder. */
+  infer(path: string, component: ProjectView): Promise<Check | undefined>;
+  /** How to write the first tests of a project that has none. */
+  guide(project: ProjectView): Promise<string>;
+  runners: Runner[];
+  toolchain: Toolchain;
+  installer?: Installer;
+}

@@ -1,0 +1,15 @@
+import type { Language } from "../../language.ts";
+import { exit } from "./exit.ts";
+
+/** Commands that belong to no language. */
+export const any: Language = {
+  name: "any",
+  role: () => undefined,
+  grammar: () => undefined,
+  testSettings: () => undefined,
+  components: async () => [],
+  infer: async () => undefined,
+  guide: async () => exit.guide,
+  runners: [exit],
+  toolchain: { identify: "true" },
+};

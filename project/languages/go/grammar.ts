@@ -1,0 +1,17 @@
+import type { Grammar } from "../../syntax.ts";
+
+export const grammar: Grammar = {
+  name: "go",
+  query: `
+    (source_file [(function_declaration name: (_) @name) (method_declaration name: (_) @name)
+      (type_declaration (type_spec name: (_) @name))] @definition)
+    ((function_declaration name: (_) @name) @test (#match? @name "^(Test(?!Main$)|Example|Fuzz)"))
+    (import_spec path: (_) @module)
+    (function_declaration name: (_) @_name body: (_) @body (#not-eq? @_name "init"))
+    (method_declaration body: (_) @body)
+    (call_expression function: (_) @call)
+    ((comment) @throw (#match? @throw "Output:"))
+    ((function_declaration name: (_) @_name) @hook (#eq? @_name "TestMain"))`,
+  // The old statements stay, or their imports would be unused and the file would not compile.
+  blank: (_, body) => body.replace("{", '{ panic("hollow");'),
+};

@@ -1,0 +1,55 @@
+import { dirname, join } from "node:path";
+import type { Grammar, Import } from "../../syntax.ts";
+import type { ProjectView } from "../../view.ts";
+
+const FUNCTION = "[(arrow_function) (function_expression) (class)]";
+const DECLARATION = `[(function_declaration name: (_) @name) (generator_function_declaration name: (_) @name)
+  (class_declaration name: (_) @name) (_ (variable_declarator name: (identifier) @name value: ${FUNCTION}))]`;
+const VALUE =
+  "[(number) (string) (template_string) (true) (false) (array) (regex) (binary_expression) (new_expression)] @value";
+const QUERY = `
+  (program ${DECLARATION} @definition)
+  (program (export_statement declaration: [(_ name: (_) @name) (_ (variable_declarator name: (identifier) @name))]) @definition)
+  (program (expression_statement (assignment_expression
+    left: (member_expression object: (_) @_of property: (_) @name))) @definition (#match? @_of "^(module[.])?exports$"))
+  ((call_expression function: (_) @_by arguments: (arguments . (_) @name)) @test
+    (#match? @_by "^(test|it)($|[.](?!(before|after|each$|mock|extend)))"))
+  (import_statement source: (_) @module)
+  (import_statement (import_clause (named_imports (import_specifier name: (_) @name))) source: (_) @module)
+  (export_statement source: (_) @module)
+  (call_expression function: (_) @_by arguments: (arguments . (string) @module) (#match? @_by "^(require|import)$"))
+  [(function_declaration body: (_) @body) (generator_function_declaration body: (_) @body) (arrow_function body: (_) @body)
+   (function_expression body: (_) @body) (generator_function body: (_) @body) (method_definition body: (_) @body)]
+  (program (_ (variable_declarator value: ${VALUE})))
+  (program (export_statement (_ (variable_declarator value: [${VALUE} (object) @value]))))
+  (program (expression_statement (assignment_expression right: ${VALUE})))
+  (program [(if_statement) (try_statement) (for_statement) (for_in_statement) (while_statement)
+    (expression_statement [(call_expression) (await_expression)])] @effect)
+  (call_expression function: (_) @call)
+  (member_expression property: (_) @call (#eq? @call "should"))
+  (throw_statement) @throw
+  ((pair key: (_) @_key) @hook (#eq? @_key "test"))`;
+
+const blank: Grammar["blank"] = (kind) => (kind === "value" ? "undefined" : "{}");
+const [JAVASCRIPT, TYPESCRIPT, TSX] = ["javascript", "typescript", "tsx"].map((name): Grammar => ({
+  name,
+  query: QUERY,
+  blank,
+}));
+
+export const CODE = /\.[cm]?[jt]sx?$/;
+
+export function grammar(path: string): Grammar | undefined {
+  if (!CODE.test(path)) return undefined;
+  return path.endsWith(".tsx") ? TSX : path.endsWith("ts") ? TYPESCRIPT : JAVASCRIPT;
+}
+
+export function resolve({ module }: Import, from: string, project: ProjectView): string[] {
+  if (!module.startsWith(".")) return [];
+  const path = join(dirname(from), module);
+  const stems = [path.replace(CODE, ""), join(path, "index")];
+  const endings = ["js", "ts", "mjs", "mts", "cjs", "cts", "jsx", "tsx", "json"];
+  return [path, ...stems.flatMap((stem) => endings.map((ending) => `${stem}.${ending}`))].filter((file) =>
+    project.has(file),
+  );
+}

@@ -1,0 +1,41 @@
+import { dirname, join } from "node:path";
+import type { Grammar, Import } from "../../syntax.ts";
+import type { ProjectView } from "../../view.ts";
+
+export const grammar: Grammar = {
+  name: "python",
+  query: `
+    (module [(function_definition name: (_) @name) (class_definition name: (_) @name)] @definition)
+    (module (decorated_definition definition: (_ name: (_) @name)) @definition)
+    ((function_definition name: (_) @name) @test (#match? @name "^test"))
+    (import_statement name: [(dotted_name) @module (aliased_import name: (_) @module)])
+    (import_from_statement module_name: (_) @module
+      [name: (dotted_name) @name name: (aliased_import name: (_) @name) (wildcard_import) @name])
+    (function_definition body: (_) @body)
+    (module (expression_statement (assignment left: (_) @_name right: (_) @value)) (#not-match? @_name "^__"))
+    (module [(if_statement) (for_statement) (while_statement) (with_statement) (expression_statement (call))] @effect)
+    (call function: (_) @call)
+    [(assert_statement) (raise_statement)] @throw
+    ((function_definition name: (_) @_name) @hook (#match? @_name "^pytest_"))
+    ((decorated_definition (decorator) @_mark) @hook (#match? @_mark "autouse"))
+    ((assignment left: (_) @_name) @hook (#match? @_name "^(collect_ignore|pytest_plugins)"))`,
+  blank: (kind) => (kind === "value" ? "None" : "pass"),
+};
+
+/** Python's path is only known when it runs, so a module is looked for beside every folder above its importer. */
+export function resolve({ module, name }: Import, from: string, project: ProjectView): string[] {
+  const dots = /^\.*/.exec(module)![0].length;
+  const above = dirname(from)
+    .split("/")
+    .map((_, depth, parts) => join(...parts.slice(0, depth + 1)));
+  const roots = dots
+    ? [join(dirname(from), "../".repeat(dots - 1))]
+    : [".", ...above].flatMap((dir) => [dir, join(dir, "src"), join(dir, "lib")]);
+  const parts = [...module.slice(dots).split("."), name ?? ""].filter(Boolean);
+  const modules = roots.flatMap((root) =>
+    ["", ...parts].map((_, depth) => join(root, ...parts.slice(0, depth))),
+  );
+  return modules
+    .flatMap((path) => [`${path}.py`, join(path, "__init__.py")])
+    .filter((path) => project.has(path));
+}

@@ -1,0 +1,97 @@
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import type { Outcome } from "../services/sandbox/sandbox.ts";
+import type { RunRecord } from "../services/store/record.ts";
+import type { Copy } from "../services/workspace/copy.ts";
+import type { Component } from "../state/project.ts";
+import { type CommandParts, Commands, type Execution, type TreePackages } from "./commands.ts";
+import { findComponents } from "./components.ts";
+import { Packages } from "./packages.ts";
+import { type ProjectView, viewOf } from "./view.ts";
+
+export interface ProjectParts extends CommandParts {
+  record: RunRecord;
+  /** The user's folder as the run first found it. */
+  base(): Promise<string>;
+}
+
+/** The project of one run: its trees as languages see them, its packages, and the commands that run on it. */
+export class Project {
+  readonly parts: ProjectParts;
+  readonly packages: Packages = new Packages(this);
+  private opened?: Promise<Commands>;
+  private found?: Promise<Component[]>;
+  private readonly answers = new Map<string, Promise<string | undefined>>();
+
+  constructor(parts: ProjectParts) {
+    this.parts = parts;
+  }
+
+  base(): Promise<string> {
+    return this.parts.base();
+  }
+
+  /** Throws if this machine has no sandbox. */
+  commands(): Promise<Commands> {
+    return (this.opened ??= Commands.open(this.parts));
+  }
+
+  /** Runs a line with the packages of `tree`. */
+  async execute(execution: Execution, tree: string): Promise<Outcome> {
+    return (await this.commands()).execute({ ...execution, packages: await this.packages.of(tree) });
+  }
+
+  /** `tree`, which `copy` holds. */
+  async viewIn(
+    copy: Copy,
+    tree: string,
+    packagesOf: () => Promise<TreePackages> = () => this.packages.of(tree),
+  ): Promise<ProjectView> {
+    const ask = async (line: string, dir: string): Promise<string | undefined> => {
+      const packages = await packagesOf();
+      return this.answers.getOrInsertComputed(
+        JSON.stringify([tree, line, dir, packages.mounts]),
+        async () => {
+          // A question may leave files behind, so it is not asked in the copy that is being read.
+          using scratch = await this.parts.copies.lease("asking", tree);
+          const { exitCode, output } = await (
+            await this.commands()
+          ).execute({ copy: scratch, line, dir, packages, timeoutMs: 120_000 });
+          await scratch.modified();
+          return exitCode === 0 ? output : undefined;
+        },
+      );
+    };
+    return viewOf({ files: await this.parts.snapshots.files(tree), text: (path) => copy.text(path), ask });
+  }
+
+  async view(tree: string): Promise<ProjectView & Disposable> {
+    const copy = await this.parts.copies.lease("reading", tree);
+    return Object.assign(await this.viewIn(copy, tree), { [Symbol.dispose]: copy[Symbol.dispose] });
+  }
+
+  async componentsOf(tree: string): Promise<Component[]> {
+    using view = await this.view(tree);
+    const components = await findComponents(view);
+    // Tests look for this file by convention, and it is seldom committed.
+    return components.map((component) => {
+      const path = join(component.dir, ".env.test");
+      if (
+        component.envFiles ||
+        view.has(path) ||
+        !lstatSync(join(this.parts.spec.dir, path), { throwIfNoEntry: false })?.isFile()
+      )
+        return component;
+      return {
+        ...component,
+        envFiles: [path],
+        checks: component.checks.map((check) => ({ ...check, envFiles: [path] })),
+      };
+    });
+  }
+
+  /** The components of the user's folder. No change can alter them. */
+  components(): Promise<Component[]> {
+    return (this.found ??= this.base().then((base) => this.componentsOf(base)));
+  }
+}

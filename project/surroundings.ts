@@ -1,0 +1,144 @@
+import { existsSync, lstatSync } from "node:fs";
+import { delimiter, dirname, join, relative } from "node:path";
+import type { Mount } from "../services/sandbox/policy.ts";
+import { valuesIn } from "../services/secrets/credential-file.ts";
+import type { Secrets } from "../services/secrets/secrets.ts";
+import { readUserText } from "../services/text-file.ts";
+import type { Copies } from "../services/workspace/copies.ts";
+import type { Copy } from "../services/workspace/copy.ts";
+import { listInstalled, secretsIn } from "../services/workspace/installed.ts";
+import { repositoryOf } from "../services/workspace/listing.ts";
+import { linkInto, makeMountPoint } from "../services/workspace/mount-points.ts";
+import { inTestFolder, isInside, isSecret, linkOnTheWay } from "../services/workspace/paths.ts";
+import type { Snapshots } from "../services/workspace/snapshots.ts";
+import { throwawayRepository } from "../services/workspace/throwaway-repository.ts";
+import { TercetError } from "../state/errors.ts";
+import { LANGUAGES } from "./languages/index.ts";
+
+export interface SurroundingsParts {
+  snapshots: Snapshots;
+  copies: Copies;
+  secrets: Secrets;
+  /** The store. */
+  home: string;
+  workDir: string;
+}
+
+/** What checks need of the user's folder that no snapshot holds. */
+export interface Surroundings {
+  dir: string;
+  /** The top of its repository, or `dir`. */
+  root: string;
+  /** Its ignored `node_modules`, `.venv` and the like. */
+  installed: Mount[];
+  /** The folders of programs that a command in `dir` has on its PATH, and the host's programs that those start. */
+  programsFor(dir: string, installed: Mount[]): { bins: string[]; programs: string[] };
+  envFiles(paths: string[]): Promise<{ env: Record<string, string>; mounts: Mount[] }>;
+  /** Makes room in a copy for `installed`, the git history and the rest of the repository. */
+  placeIn(copy: Copy, installed: Mount[], hidden: string[]): Promise<{ mounts: Mount[]; hidden: string[] }>;
+}
+
+async function readEnvFiles(
+  dir: string,
+  paths: string[],
+  secrets: Secrets,
+): ReturnType<Surroundings["envFiles"]> {
+  const env: Record<string, string> = {};
+  const mounts = await Array.fromAsync(paths, async (path): Promise<Mount> => {
+    const source = join(dir, path);
+    if (linkOnTheWay(dir, path) || !lstatSync(source, { throwIfNoEntry: false })?.isFile()) {
+      const cause = `tercet.toml names ${path} under env_files, and that is missing or a link`;
+      throw new TercetError("input", cause, "Make the file, or take it out of the list.");
+    }
+    const { default: dotenv } = await import("dotenv");
+    const text = readUserText(source);
+    const values = dotenv.parse(text);
+    await secrets.learn(Object.values(await valuesIn(text)).flat(), "sealed");
+    // A model service's key is for Tercet, whatever file it shares.
+    Object.assign(
+      env,
+      values,
+      ...["DEEPSEEK_API_KEY", "OPENAI_API_KEY"].map((name) => name in values && { [name]: "" }),
+    );
+    return { source, target: source, access: "read" };
+  });
+  return { env, mounts };
+}
+
+/** The repository around a subfolder, without its credential files. */
+async function copyOfRest(root: string, { snapshots, copies }: SurroundingsParts): Promise<Copy> {
+  const tree = await snapshots.capture(root);
+  const credentials = (await snapshots.files(tree)).filter((path) => isSecret(path) && !inTestFolder(path));
+  return copies.lease("surroundings", await snapshots.without(tree, credentials));
+}
+
+export async function surroundingsOf(
+  dir: string,
+  parts: SurroundingsParts,
+  canMount: boolean,
+): Promise<Surroundings> {
+  const { snapshots, secrets, workDir } = parts;
+  // A worker on another machine has the snapshot, but not the folder.
+  const repository = existsSync(dir) ? await repositoryOf(dir) : undefined;
+  const root = repository ?? dir;
+  const installed = existsSync(root) ? await listInstalled(root, snapshots.gitDir) : [];
+  const [withheld, history, whole] = await Promise.all([
+    secretsIn(installed),
+    repository ? throwawayRepository(repository, join(workDir, "git"), canMount) : undefined,
+    root !== dir && canMount && copyOfRest(root, parts),
+  ]);
+  const active = (process.env.PATH ?? "").split(delimiter).filter((folder) => folder.startsWith(`${root}/`));
+
+  return {
+    dir,
+    root,
+    installed,
+    envFiles: (paths) => readEnvFiles(dir, paths, secrets),
+    programsFor(inner, mounts) {
+      const found = [...new Map(mounts.map((mount) => [mount.target, mount])).values()]
+        .filter(
+          ({ target }) => isInside(dirname(target), join(dir, inner)) || active.includes(join(target, "bin")),
+        )
+        .sort((a, b) => dirname(b.target).length - dirname(a.target).length)
+        .flatMap(({ source, target }) =>
+          LANGUAGES.flatMap(({ toolchain }) => toolchain.inside?.(source) ?? []).map((own) => ({
+            ...own,
+            bin: join(target, own.bin),
+          })),
+        );
+      return {
+        bins: [...new Set([...found.map(({ bin }) => bin), ...active])],
+        programs: found.flatMap(({ programs = [] }) => programs),
+      };
+    },
+    async placeIn(copy, wanted, hidden) {
+      // History holds every committed file, so a command that may not see one gets none.
+      const git = history && !hidden.length ? history : [];
+      const all = [...new Map([...wanted, ...git].map((mount) => [mount.target, mount])).values()];
+      const mounts = all.filter((mount) => {
+        const [top, folder] = isInside(dir, mount.target) ? [dir, copy.dir] : [root, whole && whole.dir];
+        if (!isInside(root, mount.target)) return true;
+        if (!folder) return false;
+        const path = relative(top, mount.target);
+        return canMount
+          ? makeMountPoint(folder, path, mount.source)
+          : linkInto(folder, path, mount.source, dir);
+      });
+      if (whole) makeMountPoint(whole.dir, relative(root, dir), dir, true);
+      const isMounted = (path: string): boolean =>
+        installed.some((mount) => isInside(mount.target, path) && mounts.includes(mount));
+      return {
+        mounts: [
+          ...(whole ? [{ source: whole.dir, target: root, access: "overlay" } as const] : []),
+          ...mounts,
+        ],
+        hidden: [
+          ...withheld.filter(isMounted),
+          ...hidden
+            .filter((path) => !linkOnTheWay(copy.dir, path) && existsSync(join(copy.dir, path)))
+            .map((path) => join(dir, path)),
+        ],
+      };
+    },
+  };
+}

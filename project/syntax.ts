@@ -1,0 +1,136 @@
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import type * as TreeSitter from "@vscode/tree-sitter-wasm";
+
+/** Larger files are generated or data. */
+const MAX_CHARS = 2_000_000;
+const ASSERTION =
+  /assert|expect|should|raises|throws|fail|fatal|error|verif|check|equal|must|snapshot|^(t|require)\.|^ok$/i;
+
+export interface Span {
+  from: number;
+  to: number;
+}
+
+export interface Named extends Span {
+  name: string;
+}
+
+export interface Import extends Span {
+  module: string;
+  /** A name that is taken from it. An import of several names is listed once for each. */
+  name?: string;
+}
+
+/** Code that does something: a function's body, a top-level value, or a top-level statement. */
+export interface Behaviour extends Span {
+  kind: "body" | "value" | "effect";
+}
+
+export interface Grammar {
+  /** Its name in @vscode/tree-sitter-wasm. */
+  name: string;
+  /**
+   * A tree-sitter query. It captures `@definition` and `@test`, each with its `@name`; an import's `@module`, perhaps
+   * with a `@name`; `@body`, `@value` and `@effect`; `@call` for what is called, and `@throw`; `@inline` for the
+   * nodes of a block of tests inside a source file; and `@hook` for code that steers a test runner.
+   */
+  query: string;
+  /** What stands in for that code when its behaviour is taken out. The file must still compile. */
+  blank(kind: Behaviour["kind"], text: string): string;
+}
+
+export interface Syntax {
+  /** What the file defines at its top level. */
+  definitions: Named[];
+  /** The tests that its text shows. Only a runner knows them all. */
+  tests: Named[];
+  imports: Import[];
+  /** An outer one comes before those inside it. */
+  behaviour: Behaviour[];
+  inlineTests: Span[];
+  hooks: string[];
+  asserts: boolean;
+  /** The grammar may be older than the language, so this alone proves nothing. */
+  hasErrors: boolean;
+}
+
+export function noSyntax(): Syntax {
+  const lists = { definitions: [], tests: [], imports: [], behaviour: [], inlineTests: [], hooks: [] };
+  return { ...lists, asserts: false, hasErrors: false };
+}
+
+const load = createRequire(import.meta.url);
+let library: Promise<typeof TreeSitter> | undefined;
+const parsers = new Map<string, Promise<TreeSitter.Parser>>();
+const queries = new Map<Grammar, TreeSitter.Query>();
+
+async function openParser(name: string): Promise<TreeSitter.Parser> {
+  const main = load.resolve("@vscode/tree-sitter-wasm");
+  const { Parser, Language } = await (library ??= load(main)
+    .Parser.init()
+    .then(() => load(main)))!;
+  return new Parser().setLanguage(await Language.load(join(dirname(main), `tree-sitter-${name}.wasm`)));
+}
+
+/** Parses a text, and gives its tree to `read`. The tree is freed afterwards. */
+export async function withTree<T>(
+  grammar: string,
+  text: string,
+  read: (root: TreeSitter.Node) => T,
+): Promise<T> {
+  const tree = (await parsers.getOrInsertComputed(grammar, openParser)).parse(text)!;
+  try {
+    return read(tree.rootNode);
+  } finally {
+    tree.delete();
+  }
+}
+
+export function spanOf(first: TreeSitter.Node, last: TreeSitter.Node = first): Span {
+  return { from: first.startIndex, to: last.endIndex };
+}
+
+export async function parse(grammar: Grammar | undefined, text: string): Promise<Syntax> {
+  const syntax = noSyntax();
+  if (!grammar || !text || text.length > MAX_CHARS) return syntax;
+  return withTree(grammar.name, text, (root) => {
+    const { Query }: typeof TreeSitter = load("@vscode/tree-sitter-wasm");
+    const query = queries.getOrInsertComputed(grammar, () => new Query(root.tree.language, grammar.query));
+    const unquoted = (node: TreeSitter.Node): string => node.text.replace(/^(["'`])([^]*)\1$/, "$2");
+    for (const { captures } of query.matches(root)) {
+      const found = Object.fromEntries(captures.map(({ name, node }) => [name, node]));
+      const name = found.name && unquoted(found.name);
+      if (found.definition && name) syntax.definitions.push({ name, ...spanOf(found.definition) });
+      if (found.test && name) syntax.tests.push({ name, ...spanOf(found.test) });
+      if (found.module)
+        syntax.imports.push({
+          module: unquoted(found.module),
+          name,
+          ...spanOf(
+            found.module,
+            found.name && found.name.endIndex > found.module.endIndex ? found.name : found.module,
+          ),
+        });
+      if (found.inline)
+        syntax.inlineTests.push(spanOf(captures.find(({ name }) => name === "inline")!.node, found.inline));
+      if (found.hook) syntax.hooks.push(found.hook.text);
+      for (const kind of ["body", "value", "effect"] as const)
+        if (found[kind]) syntax.behaviour.push({ kind, ...spanOf(found[kind]) });
+      syntax.asserts ||= Boolean(found.throw ?? (found.call && ASSERTION.test(found.call.text)));
+    }
+    syntax.behaviour.sort((a, b) => a.from - b.from || b.to - a.to);
+    return { ...syntax, hasErrors: root.hasError };
+  });
+}
+
+/** `text`, with each span replaced. A span inside an earlier one is passed over. */
+export function splice(text: string, edits: (Span & { text: string })[]): string {
+  let [result, end] = ["", 0];
+  for (const edit of edits.toSorted((a, b) => a.from - b.from || b.to - a.to)) {
+    if (edit.from < end) continue;
+    result += text.slice(end, edit.from) + edit.text;
+    end = edit.to;
+  }
+  return result + text.slice(end);
+}

@@ -1,0 +1,3 @@
+import type { RunnerSample } from "./sample.ts";
+
+export const runners: Record<string, RunnerSample> = {};

@@ -1,0 +1,132 @@
+import { spawnSync } from "node:child_process";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { dirname, join, normalize } from "node:path";
+import { END, START, StateGraph } from "@langchain/langgraph";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
+import { graph as withTool } from "../../examples/custom-tool.ts";
+import { graph as secure } from "../../examples/security-reviewer.ts";
+import { graph as outer } from "../../examples/subgraph.ts";
+import { code, defineNode, Input, runGraph, State, streamGraph } from "../../index.ts";
+import { call, fail, file, GOOD, HAPPY, PASS, ROOT, scratch, world, writeFiles } from "../support/world.ts";
+
+const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
+
+test("a user's reviewer has its own model, can veto, and is budgeted, resumed and reported", async () => {
+  const replies = {
+    ...HAPPY,
+    coder: (_, n) => file("add.js", `${GOOD}//${n}\n`),
+    "security reviewer": [fail("uses eval"), PASS],
+  };
+  const w = await world(replies, {}, { TERCET_SECURITY_MODEL: "deepseek-v4-pro" });
+  const { runId, status } = await w.run({ maxCalls: 4 }, secure);
+  expect(status).toBe("budget");
+  expect(await w.resume(runId, { limits: { maxCalls: 20 } }, secure)).toMatchObject({
+    status: "pass",
+    iterations: 2,
+  });
+  expect(w.model.of("coder")[1].text).toContain("uses eval");
+  expect(w.model.of("security reviewer")[0].body.model).toBe("deepseek-v4-pro");
+  await w.cli("report", runId!, "--out", "r.html");
+  expect(w.files()["r.html"]).toContain("security (deepseek-v4-pro)");
+});
+
+test("the coder can be given a tool", async () => {
+  const w = await world({ ...HAPPY, coder: [call("glossary", { term: "Tally" }), file("add.js", GOOD)] });
+  expect((await w.run({}, withTool)).status).toBe("pass");
+  expect(w.model.of("coder")[1].text).toContain("The sum of two numbers.");
+});
+
+test("the code graph works as a subgraph, under runGraph and under plain invoke", async () => {
+  const w = await world({ ...HAPPY, announcer: () => '{"headline":"Adds"}' });
+  const { runId } = await w.run({ approve: true }, outer);
+  expect(await w.resume(runId, { answer: "yes" }, outer)).toMatchObject({
+    status: "pass",
+    usage: { calls: 5 },
+  });
+
+  for (const [name, value] of Object.entries(w.env)) vi.stubEnv(name, value);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const state = await outer.invoke({ requirement: "add", dir: join(w.folder, "second") });
+  expect((await w.host.store.get(state.runId)).result).toMatchObject({ status: "pass", usage: { calls: 5 } });
+  expect((await w.cli("verify", state.runId)).exit).toBe(0);
+});
+
+test("a node's own field reaches a later node, which is given nothing else", async () => {
+  const fields = { score: z.number() };
+  let seen;
+  const graph = new StateGraph({ state: State, input: Input })
+    .addNode(...defineNode({ name: "first", reads: [], fields, run: () => ({ score: 7 }) }))
+    .addNode(
+      ...defineNode({ name: "second", reads: ["score"], fields, run: (state) => ((seen = state), {}) }),
+    )
+    .addEdge(START, "first")
+    .addEdge("first", "second")
+    .addEdge("second", END)
+    .compile();
+  await (await world()).run({}, graph);
+  expect(seen).toEqual({ score: 7 });
+});
+
+test("reading a field that was not declared is a compile error", () => {
+  const source = `import { defineNode } from "${ROOT}/runtime/define-node.ts";\ndefineNode({ name: "n", reads: ["base"], run: (state) => ({ feedback: state.base + state.candidate }) });`;
+  const dir = writeFiles(scratch(), {
+    "node.mts": source,
+    "tsconfig.json": JSON.stringify({ extends: join(ROOT, "tsconfig.json"), include: ["node.mts"] }),
+  });
+  symlinkSync(join(ROOT, "node_modules"), join(dir, "node_modules"));
+  const errors = spawnSync(join(ROOT, "node_modules/.bin/tsc"), { cwd: dir, encoding: "utf8" }).stdout.match(
+    /error .*/g,
+  );
+  expect(errors).toEqual([expect.stringContaining("Property 'candidate' does not exist")]);
+});
+
+test("a script stands in for the model, and a run can be streamed", async () => {
+  const w = await world();
+  const script = Object.fromEntries(Object.entries(HAPPY).map(([role, reply]) => [role, [reply()]]));
+  expect(
+    (await runGraph(code, { requirement: "add", dir: w.dir, deliver: false }, { host: w.host, script }))
+      .status,
+  ).toBe("pass");
+  const types: string[] = [];
+  for await (const event of streamGraph(code, { requirement: "add", dir: w.dir }, { host: w.host, script }))
+    types.push(event.type);
+  expect(types.join()).toMatch(/^start,.*plan.*evidence.*review.*end$/);
+  expect(w.model.requests).toEqual([]);
+});
+
+test("the guide holds the security reviewer as it is, in at most 30 lines", () => {
+  expect(read("docs/extending.md")).toContain(read("examples/security-reviewer.ts"));
+  expect(read("examples/security-reviewer.ts").split("\n").length).toBeLessThanOrEqual(30);
+});
+
+test("the README's picture is the compiled graph (npm test -- -u redraws it)", async () => {
+  const picture = (await code.getGraphAsync())
+    .drawMermaid({ withStyles: false })
+    .replace("graph TD", "graph LR")
+    .trim();
+  await expect(read("README.md").replace(/(?<=```mermaid\n)[^`]*/, `${picture}\n`)).toMatchFileSnapshot(
+    join(ROOT, "README.md"),
+  );
+});
+
+test("imports go one way, and no node imports another", () => {
+  const layers = ["state", "services", "project", "verify", "runtime", "agent", "nodes", "graphs", "apps"];
+  const paths = layers.flatMap((layer) =>
+    readdirSync(join(ROOT, layer), { recursive: true, encoding: "utf8" }).map((path) => join(layer, path)),
+  );
+  const rank = (path: string) => layers.indexOf(path.split("/")[0]);
+  const wrong = paths
+    .filter((path) => path.endsWith(".ts"))
+    .flatMap((from) =>
+      Array.from(read(from).matchAll(/(?:from |import\()"(\.[^"]+)"/g), ([, to]) => [
+        from,
+        normalize(join(dirname(from), to)),
+      ]),
+    )
+    .filter(
+      ([from, to]) => rank(to) > rank(from) || (from.startsWith("nodes/") && /^nodes\/[^/]+$/.test(to)),
+    );
+  // A graph file that is run as a script has to reach the command line.
+  expect(wrong).toEqual([["graphs/script.ts", "apps/cli/program.ts"]]);
+});

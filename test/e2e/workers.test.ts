@@ -1,0 +1,91 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import {
+  BAD,
+  file,
+  freePort,
+  GOOD,
+  HAPPY,
+  launch,
+  readTree,
+  scratch,
+  TERCET,
+  world,
+  writeFiles,
+} from "../support/world.ts";
+
+const debian = existsSync("/usr/lib/postgresql")
+  ? readdirSync("/usr/lib/postgresql").map((version) => `/usr/lib/postgresql/${version}/bin`)
+  : [];
+const bin = [...process.env.PATH!.split(":"), ...debian].find((folder) => existsSync(join(folder, "initdb")));
+
+async function startPostgres() {
+  const [folder, port] = [scratch(), await freePort()];
+  chmodSync(folder, 0o777);
+  // PostgreSQL refuses to run as root.
+  const user = process.getuid!() === 0 ? { uid: 65534, gid: 65534 } : {};
+  const tool = (name, ...args) =>
+    execFileSync(join(bin!, name), ["-D", "data", ...args], { cwd: folder, stdio: "ignore", ...user });
+  const control = (action) =>
+    tool("pg_ctl", action, "-m", "fast", "-l", "log", "-o", `-h 127.0.0.1 -p ${port} -k ${folder} -F`);
+  tool("initdb", "-U", "tercet", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync");
+  control("start");
+  onTestFinished(() => void control("stop"));
+  return { url: `postgres://tercet@127.0.0.1:${port}/postgres`, restart: () => control("restart") };
+}
+
+test("three workers, one killed, and a database restart: each job has one result, and no call is bought twice", async ({
+  skip,
+}) => {
+  if (!bin) skip("PostgreSQL's initdb is not installed");
+  const postgres = await startPostgres();
+  let release;
+  const released = new Promise((done) => (release = done));
+  // Reviews hang until the faults are over, so that each fault meets jobs half done.
+  const reviewer = () => released.then(HAPPY.reviewer);
+  const ids = "abcdefgh".split("");
+  const jobs = ids.map((id) => JSON.stringify({ id, requirement: "add", dir: id })).join("\n");
+  const w = await world({ ...HAPPY, coder: () => file("add.js", GOOD), reviewer }, { "jobs.jsonl": jobs });
+  for (const id of ids) writeFiles(join(w.dir, id), { "add.js": BAD });
+
+  const tercet = (env, cwd, ...args) =>
+    launch([process.execPath, TERCET, ...args], cwd, {
+      ...env,
+      TERCET_HOME: scratch(),
+      TERCET_DATABASE_URL: postgres.url,
+    });
+  const workers = [0, 1, 2].map((n) =>
+    tercet({ ...w.env, DEEPSEEK_API_KEY: `worker-${n}` }, scratch(), "worker", "--concurrency", "2"),
+  );
+  const batch = tercet({}, w.dir, "batch", "jobs.jsonl", "--json");
+  await expect.poll(() => w.model.of("reviewer").length, { timeout: 90_000 }).toBe(6);
+  workers[0].child.kill("SIGKILL");
+  postgres.restart();
+  release();
+
+  const { exit, stdout } = await batch.ended;
+  const results = stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(results.map(({ id, status, usage }) => `${id} ${status} ${usage.calls}`).sort()).toEqual(
+    ids.map((id) => `${id} pass 4`),
+  );
+  expect(exit).toBe(0);
+  expect(["planner", "coder", "tester", "reviewer"].map((role) => w.model.of(role).length)).toEqual([
+    8, 8, 8, 10,
+  ]);
+  for (const id of ids) expect(readTree(join(w.dir, id))["add.js"]).toBe(GOOD);
+
+  expect((await tercet({}, w.dir, "runs", "--json").ended).json).toHaveLength(8);
+  for (const { runId } of results) {
+    const { events } = (await tercet({}, w.dir, "show", runId, "--json").ended).json;
+    expect(events.filter(({ type }) => type === "end")).toHaveLength(1);
+  }
+  await tercet({}, w.dir, "report", results[0].runId, "--out", "r.html").ended;
+  expect(w.files()["r.html"]).toContain("a + b");
+  for (const { child } of workers) child.kill("SIGTERM");
+  expect(await Promise.all(workers.map(async ({ ended }) => (await ended).exit))).toEqual([null, 0, 0]);
+});

@@ -1,0 +1,58 @@
+import { isTestPath } from "../project/files.ts";
+import { excerpt } from "../services/sandbox/excerpt.ts";
+import { TercetError } from "../state/errors.ts";
+import { type Check, describeCheck } from "../state/project.ts";
+import { isRed } from "../state/tests.ts";
+import type { Checker, Job, JobResult } from "./checker.ts";
+import { mentions, MISSING_NAME } from "./findings.ts";
+import { obstacleOf } from "./obstacles.ts";
+
+const TIMEOUT_MS = 900_000;
+const ABOUT_THE_BUILD = /compil|\bbuild|syntax error|import error|编译|构建/i;
+
+export type Ran = Job & JobResult;
+
+/** The project's own checks, on its folder as the run found it. */
+export function runBaseline(checker: Checker, base: string, checks: Check[]): Promise<Ran[]> {
+  return Array.fromAsync(checks, async (check) => ({
+    check,
+    ...(await checker.job(base, { check }, TIMEOUT_MS)),
+  }));
+}
+
+/** Why not one test of a check could run, unless that may be the very work that is asked for. */
+export async function whyDead(
+  checker: Checker,
+  base: string,
+  { check, results, timedOut }: Ran,
+): Promise<TercetError | undefined> {
+  const { project } = checker;
+  const { spec } = project.parts;
+  const red = results.filter(isRed);
+  const [first] = red;
+  if (!first || results.some(({ status }) => status === "pass")) return undefined;
+  using view = await project.view(base);
+  const obstacles = await Array.fromAsync(red, (result) =>
+    obstacleOf({ result, check, project: view, spec }),
+  );
+  if (!obstacles.every(Boolean)) return undefined;
+
+  const { problems } = await project.packages.of(base);
+  const said = red.map(({ message }) => message).join("\n");
+  const named = view.files.filter((path) => said.includes(path.split("/").at(-1)!) && mentions(said, path));
+  const lacksOwnCode = MISSING_NAME.test(said) && named.some(isTestPath);
+  const isAskedFor =
+    named.some((path) => mentions(spec.requirement, path)) ||
+    (named.length > 0 && ABOUT_THE_BUILD.test(spec.requirement));
+  const isSetting = /^it (needs|reads)/.test(obstacles[0] ?? "");
+  if (!problems.length && !timedOut && !isSetting && (lacksOwnCode || isAskedFor)) return undefined;
+
+  const cause = `The project's tests (${describeCheck(check)}) cannot start: ${excerpt(first.message ?? "", 500)}`;
+  const remedy = timedOut
+    ? "Raise --check-timeout."
+    : isSetting
+      ? `I${obstacles[0]?.slice(1)}.`
+      : (problems[0] ??
+        "Install what they need, or set `test` in tercet.toml. If mending this is the task, name the file in the requirement.");
+  return new TercetError("toolchain", cause, remedy);
+}

@@ -1,0 +1,159 @@
+import { checkFor, componentOf } from "../project/components.ts";
+import { hollowOut, isSourcePath, isTestPath, syntaxOf, withInlineTests } from "../project/files.ts";
+import { runnerNamed } from "../project/languages/index.ts";
+import type { Change, Snapshots } from "../services/workspace/snapshots.ts";
+import type { Check } from "../state/project.ts";
+import { byId, type Results } from "../state/tests.ts";
+import { type Ran, runBaseline } from "./baseline.ts";
+import type { Checker, Job } from "./checker.ts";
+
+const MIN_TIMEOUT_MS = 120_000;
+const MAX_FILES_A_JOB = 50;
+
+export interface Trees {
+  /** The user's folder. */
+  base: string;
+  /** Where the coder began. */
+  start: string;
+  /** The candidate. */
+  tree: string;
+}
+
+/** A changed file, with its text on both sides. */
+export interface Edit extends Change {
+  old: string;
+  now: string;
+}
+
+/** The runs that are made to judge one candidate, and the trees that it is compared with. */
+export class CheckRuns {
+  /** The jobs that ran on the candidate itself. */
+  readonly performed: Ran[] = [];
+  readonly checker: Checker;
+  readonly snapshots: Snapshots;
+  readonly trees: Trees;
+  readonly baseline: Ran[];
+  readonly before: Results;
+  readonly edits: Edit[];
+
+  private constructor(checker: Checker, trees: Trees, baseline: Ran[], edits: Edit[]) {
+    this.checker = checker;
+    this.snapshots = checker.project.parts.snapshots;
+    this.trees = trees;
+    this.baseline = baseline;
+    this.before = byId(baseline.flatMap((job) => job.results));
+    this.edits = edits;
+  }
+
+  static async open(checker: Checker, trees: Trees, checks: Check[]): Promise<CheckRuns> {
+    const { snapshots } = checker.project.parts;
+    const edits = await Array.fromAsync(await snapshots.changes(trees.start, trees.tree), async (change) => ({
+      ...change,
+      old: await snapshots.text(change.before),
+      now: await snapshots.text(change.after),
+    }));
+    return new CheckRuns(checker, trees, await runBaseline(checker, trees.base, checks), edits);
+  }
+
+  get checks(): Check[] {
+    return this.baseline.map(({ check }) => check);
+  }
+
+  get sources(): Edit[] {
+    return this.edits.filter(({ path, after }) => after && after.mode !== "120000" && isSourcePath(path));
+  }
+
+  async results(tree: string, jobs: Job[], attempt: number = 1): Promise<Results> {
+    const timeoutMs = Math.max(MIN_TIMEOUT_MS, ...this.baseline.map(({ ms }) => 3 * ms));
+    const done = await Array.fromAsync(jobs, async (job) => ({
+      ...job,
+      ...(await this.checker.job(tree, job, timeoutMs, attempt)),
+    }));
+    if (tree === this.trees.tree && attempt === 1) this.performed.push(...done);
+    return byId(done.flatMap((job) => job.results));
+  }
+
+  /** The source files whose own tests were changed. */
+  async withChangedInlineTests(): Promise<Edit[]> {
+    const testsIn = async (path: string, text: string): Promise<string> =>
+      (await syntaxOf(path, text)).inlineTests.map(({ from, to }) => text.slice(from, to)).join();
+    const changed = await Array.fromAsync(this.sources, async (edit) =>
+      (await testsIn(edit.path, edit.old)) === (await testsIn(edit.path, edit.now)) ? [] : edit,
+    );
+    return changed.flat();
+  }
+
+  /** The fewest jobs that run the tests in these files. A source file's tests take all of its component's checks. */
+  async jobsFor(paths: string[]): Promise<Job[]> {
+    if (!paths.length) return [];
+    const { project } = this.checker;
+    using view = await project.view(this.trees.tree);
+    const known = await project.components();
+    const components = paths.every((path) => componentOf(path, known))
+      ? known
+      : await project.componentsOf(this.trees.tree);
+    const jobs = new Map<string, Job>();
+    for (const path of paths) {
+      const own = isSourcePath(path)
+        ? componentOf(path, components)?.checks.filter(({ origin }) => origin === "tests")
+        : undefined;
+      for (const check of own ?? [(await checkFor(path, this.checks, components, view)) ?? []].flat()) {
+        const job = jobs.getOrInsert(`${check.dir} ${check.command}`, { check, files: [] });
+        job.files = own ? undefined : job.files && [...job.files, path];
+      }
+    }
+    return [...jobs.values()];
+  }
+
+  /** The jobs that run the given tests again: their files where the runner can single those out, else the whole check. */
+  jobsWith(ids: string[]): Job[] {
+    const wanted = new Set(ids);
+    return this.checks.flatMap((check): Job | [] => {
+      const own = [...this.baseline, ...this.performed]
+        .filter((job) => job.check === check)
+        .flatMap((job) => job.results);
+      const files = [...new Set(own.filter(({ id }) => wanted.has(id)).map(({ file }) => file ?? ""))];
+      const canSingleOut =
+        files.length < MAX_FILES_A_JOB && files.every((path) => runnerNamed(check.runner).takes(path));
+      return !files.length ? [] : canSingleOut ? { check, files } : { check };
+    });
+  }
+
+  private async rewritten(
+    tree: string,
+    edits: Edit[],
+    textOf: (edit: Edit) => Promise<string>,
+  ): Promise<string> {
+    if (!edits.length) return tree;
+    using copy = await this.checker.project.parts.copies.lease("reading", tree);
+    for (const edit of edits) copy.write(edit.path, await textOf(edit));
+    return await copy.snapshot(edits.map(({ path }) => path));
+  }
+
+  /** The user's code under the candidate's tests. */
+  async withoutChange(): Promise<string> {
+    const tests = this.edits.map(({ path }) => path).filter(isTestPath);
+    const inline = (await this.withChangedInlineTests()).filter(({ before }) => before);
+    const tree = await this.snapshots.graft(this.trees.base, this.trees.tree, tests);
+    return this.rewritten(tree, inline, ({ path, old, now }) => withInlineTests(path, old, now));
+  }
+
+  /** The candidate's code under the user's own version of the tests in `edits`. */
+  async withOriginals(edits: Edit[]): Promise<string> {
+    const tree = await this.snapshots.graft(
+      this.trees.tree,
+      this.trees.base,
+      edits.map(({ path }) => path).filter(isTestPath),
+    );
+    return this.rewritten(
+      tree,
+      edits.filter(({ path }) => !isTestPath(path)),
+      ({ path, old, now }) => withInlineTests(path, now, old),
+    );
+  }
+
+  /** The candidate with the behaviour taken out of the code that it changed. */
+  hollowed(): Promise<string> {
+    return this.rewritten(this.trees.tree, this.sources, ({ path, old, now }) => hollowOut(path, now, old));
+  }
+}

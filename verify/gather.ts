@@ -1,0 +1,231 @@
+import { isSourcePath, isTestPath } from "../project/files.ts";
+import {
+  type Evidence,
+  type Failure,
+  failureOf,
+  NO_CHANGE,
+  NO_EVIDENCE,
+  UNCHANGED_BEHAVIOUR,
+  type Waiver,
+} from "../state/evidence.ts";
+import { KINDS } from "../state/kinds.ts";
+import { goalsAmong, numberedCriteria, type Plan } from "../state/plan.ts";
+import { type Check, describeCheck } from "../state/project.ts";
+import { isRed, isTest, passing, refOf, type Results, type TestResult } from "../state/tests.ts";
+import { type Acceptance, runAcceptance } from "./acceptance.ts";
+import { CheckRuns, type Trees } from "./check-runs.ts";
+import { type Checker, idOfCheck, type Job } from "./checker.ts";
+import { mentions } from "./findings.ts";
+import { guardTests } from "./guard.ts";
+import { runSuite, type SuiteStage } from "./suite.ts";
+import { findWitnesses } from "./witness.ts";
+
+/** A suite this quick is run in full even for a candidate that has already failed, to rank it fairly. */
+const QUICK_SUITE_MS = 5000;
+const MAX_LISTED = 12;
+const NOT_RUN: SuiteStage = {
+  now: new Map(),
+  failures: [],
+  witnesses: [],
+  oldFailures: [],
+  flaky: [],
+  waivers: [],
+};
+
+export interface Subject extends Trees {
+  checks: Check[];
+  plan: Plan;
+  /** The tester's files. */
+  acceptance: string[];
+  /** Whether the tester can still be asked to mend them. */
+  canMend: boolean;
+}
+
+/** The per-test results behind an `Evidence`, as stored for `verify` and the report. */
+export interface FullResults {
+  jobs: Job[];
+  before: TestResult[];
+  after: TestResult[];
+}
+
+function shortList(ids: string[]): string[] {
+  return ids.length > MAX_LISTED ? [...ids.slice(0, MAX_LISTED), `(${ids.length - MAX_LISTED} more)`] : ids;
+}
+
+function failing(tree: string, failures: Failure[]): Evidence {
+  return { ...NO_EVIDENCE, tree, failed: failures.length, failures: failures.slice(0, MAX_LISTED) };
+}
+
+/** A criterion's tests are those of this run that pass and carry its number. */
+function criteriaOf(plan: Plan, written: Results): Evidence["criteria"] {
+  return numberedCriteria(plan).map((text, index) => {
+    const label = new RegExp(`(^|[^a-zA-Z]|[a-z](?=C))[cC]${index + 1}(?!\\d)`);
+    return {
+      text,
+      tests: passing(written)
+        .filter((id) => label.test(refOf(id).names.join(" ")))
+        .slice(0, MAX_LISTED),
+    };
+  });
+}
+
+/** The tester's tests are asked first. The coder's own are asked only if no witness is known by then. */
+async function witnessStage(
+  runs: CheckRuns,
+  { jobs, accepted }: Acceptance,
+  known: string[],
+): Promise<Pick<SuiteStage, "witnesses" | "flaky" | "failures">> {
+  const found = { witnesses: [...known], flaky: [] as string[], failures: [] as Failure[] };
+  for (const [index, group] of jobs.entries()) {
+    if (!group.length || found.failures.length || (index > 0 && found.witnesses.length)) continue;
+    const { witnesses, flaky, vanished } = await findWitnesses(runs, group);
+    const unsteady = flaky.filter((id) => !runs.before.has(id));
+    found.witnesses.push(...witnesses);
+    found.flaky.push(...flaky);
+    found.failures.push(
+      ...vanished.map((id) => failureOf(id, "check", undefined)),
+      ...unsteady.map((id): Failure => ({
+        id,
+        kind: accepted.has(id) ? "acceptance" : "new",
+        message: "It passes only some of the time.",
+      })),
+    );
+  }
+  return found;
+}
+
+async function runStages(
+  runs: CheckRuns,
+  { tree, checks, plan, acceptance, canMend }: Subject,
+): Promise<Evidence> {
+  const { before, edits } = runs;
+  const own = edits.filter(({ path }) => !acceptance.includes(path));
+  const toTester = (brokenSuite: string): Evidence => ({ ...NO_EVIDENCE, tree, brokenSuite });
+  if (!own.length) {
+    // A coder that saw nothing to change needs to be shown what fails.
+    const red = [...(await runs.results(tree, await runs.jobsFor(acceptance))).values()].filter(
+      ({ status }) => status === "fail",
+    );
+    const unchanged: Failure = { id: NO_CHANGE, kind: "check", message: "No file was changed." };
+    return failing(tree, [unchanged, ...red.map((result) => failureOf(result.id, "acceptance", result))]);
+  }
+
+  const first = await runAcceptance(runs, acceptance, canMend);
+  if (first.flaw) return toTester(first.flaw);
+
+  const guard = await guardTests(edits, await runs.withChangedInlineTests(), checks);
+  const goals = goalsAmong(
+    plan,
+    [...before.keys()].filter((id) => isRed(before.get(id))),
+  );
+  const isWorthRunning = !first.failures.length || runs.baseline.every((job) => job.ms < QUICK_SUITE_MS);
+  const suite = isWorthRunning ? await runSuite(runs, guard, goals, first.written) : NOT_RUN;
+  // A lint or build error that the acceptance files alone cause is not one that the coder may fix.
+  const testersDoing = suite.failures.find(
+    ({ id, message }) =>
+      !isTest(id) &&
+      acceptance.some((path) => mentions(message, path)) &&
+      !own.some(({ path }) => mentions(message, path)),
+  );
+  const isTestCommand = first.jobs[0].some(
+    ({ check }) => check.runner === "exit" && idOfCheck(check) === testersDoing?.id,
+  );
+  if (testersDoing && !isTestCommand && canMend && !first.failures.length)
+    return toTester(`${testersDoing.id} fails on your files:\n${testersDoing.message}`);
+
+  const failures = [
+    ...first.failures,
+    ...suite.failures.filter(({ id }) => !first.failures.some((other) => other.id === id)),
+  ];
+  const last = failures.length
+    ? { ...NOT_RUN, witnesses: suite.witnesses }
+    : await witnessStage(runs, first, suite.witnesses);
+  failures.push(...last.failures);
+  const { keepsBehaviour } = KINDS[plan.kind];
+  const lacksWitness = !failures.length && !last.witnesses.length;
+  if (lacksWitness && first.jobs[0].length && canMend && !keepsBehaviour)
+    return toTester("The tests pass even without the change, so they do not exercise it.");
+
+  const now = new Map([...first.written, ...suite.now]);
+  const linters = checks.filter(({ origin }) => origin === "lint").map(idOfCheck);
+  const testsIn = (results: Results): string[] => passing(results).filter((id) => !linters.includes(id));
+  const oldTestsHold = keepsBehaviour && testsIn(before).length > 0;
+  const gap = !testsIn(now).length
+    ? "No test was executed"
+    : lacksWitness && !oldTestsHold
+      ? "No test fails without the change and passes with it"
+      : undefined;
+  const waivers: Waiver[] = [
+    ...guard.waivers.map(({ name, why, kind }) => ({ name, why, kind })),
+    ...suite.waivers,
+  ];
+  if (lacksWitness && !gap)
+    waivers.push({
+      name: UNCHANGED_BEHAVIOUR,
+      why: "no test shows a difference, which is right only if none was asked for",
+      kind: "no-difference",
+    });
+
+  const jobs = [
+    ...new Map(
+      runs.performed.map(({ check, files }) => [JSON.stringify([check, files]), { check, files }]),
+    ).values(),
+  ];
+  const full: FullResults = { jobs, before: [...before.values()], after: [...now.values()] };
+  await runs.checker.project.parts.record.put(`evidence/${tree}`, full);
+  return {
+    ...failing(
+      tree,
+      failures.sort((a, b) => Number(a.kind === "acceptance") - Number(b.kind === "acceptance")),
+    ),
+    checks: [...new Map(jobs.map(({ check }) => [describeCheck(check), check])).values()],
+    passed: passing(now).length,
+    regressions: failures.filter(({ kind }) => kind === "regression").length,
+    oldFailures: shortList(suite.oldFailures),
+    flaky: shortList([...suite.flaky, ...last.flaky]),
+    witnesses: [...new Set(last.witnesses)].slice(0, MAX_LISTED),
+    criteria: criteriaOf(plan, first.jobs[0].length ? first.written : now),
+    waivers,
+    unproven: failures.length ? undefined : gap,
+  };
+}
+
+/**
+ * Installs a candidate's packages and runs the checks on it, in stages. If they rewrite its code, as a formatter does,
+ * the rewritten tree takes its place and is examined in turn: what is delivered must be what was tested.
+ */
+export async function gatherEvidence(
+  checker: Checker,
+  given: Subject,
+  isSecondLook: boolean = false,
+): Promise<Evidence> {
+  const { packages } = checker.project;
+  const { tree, problems } = await packages.settle(given.tree, given.start);
+  const faults = problems.length ? problems : await packages.undeclared(tree);
+  if (faults.length)
+    return failing(tree, [{ id: "(dependencies)", kind: "check", message: faults.join("\n") }]);
+
+  const subject = { ...given, tree };
+  const runs = await CheckRuns.open(checker, subject, subject.checks);
+  const evidence = await runStages(runs, subject);
+  const changed = new Set(runs.edits.map(({ path }) => path));
+  const habitual = new Set(runs.baseline.flatMap((job) => job.rewrote?.paths ?? []));
+  const matters = (path: string): boolean =>
+    (isSourcePath(path) || isTestPath(path)) && (changed.has(path) || !habitual.has(path));
+  const rewrote = runs.performed.find((job) => job.rewrote?.paths.some(matters))?.rewrote;
+  if (!rewrote) return evidence;
+
+  const paths = rewrote.paths.filter(matters);
+  if (!isSecondLook && !paths.some((path) => subject.acceptance.includes(path)))
+    return gatherEvidence(
+      checker,
+      { ...subject, tree: await runs.snapshots.graft(tree, rewrote.tree, paths) },
+      true,
+    );
+  const failure: Failure = {
+    id: "(side effect)",
+    kind: "check",
+    message: `Running the checks rewrites ${paths.join(", ")}.`,
+  };
+  return { ...evidence, failed: evidence.failed + 1, failures: [failure, ...evidence.failures] };
+}

@@ -1,0 +1,93 @@
+import { statSync } from "node:fs";
+import { basename, dirname, extname, join } from "node:path";
+import { loadedBy } from "../project/files.ts";
+import type { ProjectView } from "../project/view.ts";
+import { isInside } from "../services/workspace/paths.ts";
+import type { RunSpec } from "../state/options.ts";
+import type { Check } from "../state/project.ts";
+import type { TestResult } from "../state/tests.ts";
+
+const NO_SERVICE =
+  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection ?refused|could not connect|connection to server|Network is unreachable|name resolution|no such host|UnknownHost|The service ".*" did not start/i;
+const VARIABLE =
+  /(?:environ|[gG]etenv|\benv|LookupEnv|env::var)(?:\.get)?(?:\.|[[(]\s*["'])([A-Z][A-Z\d_]{2,})\b(?!["']?\]?\s*=[^=])/g;
+/** The sandbox sets these itself, or no test means them as a setting. */
+const ORDINARY =
+  /^(PATH|HOME|USER|LANG|CI|NO_COLOR|FORCE_COLOR|TZ|PWD|SHELL|TERM|TMPDIR|DEBUG|NODE_ENV|XDG_\w+|TERCET_\w+)$/;
+
+/** A result, with what it takes to tell why it is red and which files it is about. */
+export interface Placed {
+  result: TestResult;
+  check: Check;
+  project: ProjectView;
+  spec: Pick<RunSpec, "dir" | "env">;
+}
+
+/** A file that the test names and the user's folder has, but no snapshot. */
+function withheldFile(text: string, { result, check, project, spec }: Placed): string | undefined {
+  const words = new Set([
+    ...(text.match(/[\w./-]*\.[\w.-]*\w/g) ?? []),
+    ...(/dotenv/i.test(text) ? [".env"] : []),
+  ]);
+  const folders = [check.dir ?? ".", dirname(result.file ?? ".")];
+  return [...words]
+    .flatMap((word) =>
+      word.startsWith(`${spec.dir}/`)
+        ? word.slice(spec.dir.length + 1)
+        : folders.map((folder) => join(folder, word)),
+    )
+    .filter(
+      (path) =>
+        isInside(".", path) &&
+        !project.has(path) &&
+        !check.envFiles?.includes(path) &&
+        !/node_modules|venv\//.test(path),
+    )
+    .find((path) => path.length < 200 && statSync(join(spec.dir, path), { throwIfNoEntry: false })?.isFile());
+}
+
+/** Why a test that did not pass could not really run here, with the remedy. Nothing if it simply fails. */
+export async function obstacleOf(placed: Placed): Promise<string | undefined> {
+  const { result, check, project, spec } = placed;
+  const { message = "", file, status } = result;
+  const source = file ? project.text(file) : "";
+  if (NO_SERVICE.test(message))
+    return "it needs a server. Start one with `services` in tercet.toml, reach a running one with --allow-port, or pass --network";
+
+  const loaded = [...((file && (await loadedBy(file, project))) || [])]
+    .map((path) => project.text(path))
+    .join("\n");
+  const read = (text: string): string[] => Array.from(text.matchAll(VARIABLE), ([, name = ""]) => name);
+  const named = (message.match(/\b[A-Z][A-Z\d_]{2,}\b/g) ?? []).filter(
+    (name) => name in process.env || message.includes(`KeyError: '${name}'`),
+  );
+  const variable = [
+    ...named,
+    ...read(message),
+    ...read(source),
+    ...read(loaded).filter((name) => name in process.env),
+  ].find((name) => !ORDINARY.test(name) && !(name in (check.env ?? {})) && !spec.env.includes(name));
+  const path = withheldFile(`${message}\n${source}\n${/\.env\b|dotenv/.exec(loaded)?.[0] ?? ""}`, placed);
+  if (path)
+    return `it needs ${path}, which is not committed. Commit it, or name it under \`env_files\` in tercet.toml`;
+  if (variable && !check.envFiles?.length)
+    return `it reads ${variable}. Pass --env ${variable}, or set it under \`env\` in tercet.toml`;
+  const lastLine =
+    message
+      .trim()
+      .split("\n")
+      .findLast((line) => /error|not found|finish/i.test(line)) ?? message.trim().split("\n").at(-1);
+  return status === "fail" ? undefined : `${lastLine?.trim().slice(0, 200) || "it is skipped"}`;
+}
+
+/** Whether a test can load, or names, one of these files. Where that cannot be told, it reaches all of its check's folder. */
+export async function reaches(
+  { result: { file }, check, project }: Placed,
+  changed: string[],
+): Promise<boolean> {
+  const loaded = file && (await loadedBy(file, project));
+  if (!file || !loaded) return changed.some((path) => isInside(check.dir ?? ".", path));
+  // A test may start a program rather than import it.
+  const words = new Set(`${basename(file).replace(/_?test_?/, " ")} ${project.text(file)}`.match(/[\w-]+/g));
+  return changed.some((path) => loaded.has(path) || words.has(basename(path, extname(path))));
+}
