@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 export type Flags = Record<string, string | undefined>;
 
 const BENCHMARKS: Record<string, () => Promise<{ default: (flags: Flags) => Promise<void> }>> = {
+  history: () => import("./history.ts"),
   live: () => import("./live.ts"),
   providers: () => import("./providers.ts"),
   replay: () => import("./replay.ts"),
@@ -11,6 +12,8 @@ const BENCHMARKS: Record<string, () => Promise<{ default: (flags: Flags) => Prom
 };
 
 const names = [
+  "arms",
+  "cases",
   "data",
   "work",
   "only",
