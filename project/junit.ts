@@ -1,5 +1,5 @@
 import { XMLParser } from "fast-xml-parser";
-import type { Reported } from "./runner.ts";
+import { REPORT, type Reported } from "./runner.ts";
 
 type Detail = string | { message?: string; "#text"?: string };
 
@@ -10,6 +10,7 @@ export interface TestCase {
   failure?: Detail[];
   error?: Detail[];
   skipped?: Detail[];
+  "system-out"?: string[];
 }
 
 interface Suite {
@@ -42,11 +43,22 @@ export function parseJunit(
     .map((test): Reported => {
       const [detail] = test.failure ?? test.error ?? test.skipped ?? [];
       const message = typeof detail === "object" ? (detail["#text"] ?? detail.message) : detail;
-      const failed = test.classname ? "fail" : "error";
+      // An error outside any class is how pytest reports a file that could not load.
+      const failed = test.failure || test.classname ? "fail" : "error";
       return {
         ...identify(test),
         status: test.failure || test.error ? failed : test.skipped ? "skip" : "pass",
         message,
       };
     });
+}
+
+/** A line that runs `command`, and then reports the JUnit XML that it wrote under `folder`, in files that fit `pattern`. */
+export function withJunitFiles(command: string, pattern: string = "*.xml", folder: string = "."): string {
+  const mark = '"$TERCET_OUT/started"';
+  const skipped = "\\( -name node_modules -o -name .git -o -name .venv \\) -prune";
+  const written = `-type f -path '${pattern}' -newer ${mark} -exec grep -q '<testsuite' {} \\;`;
+  // The pause is for file systems whose clock moves in steps.
+  return `: >${mark}; sleep 0.01; (\n${command}\n); code=$?
+find ${folder} ${skipped} -o ${written} -exec cat {} + >>${REPORT} 2>/dev/null; exit $code`;
 }

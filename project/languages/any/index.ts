@@ -1,5 +1,6 @@
 import type { Language } from "../../language.ts";
 import { exit } from "./exit.ts";
+import { makeComponents } from "./make.ts";
 
 /** Commands that belong to no language. */
 export const any: Language = {
@@ -7,7 +8,7 @@ export const any: Language = {
   role: () => undefined,
   grammar: () => undefined,
   testSettings: () => undefined,
-  components: async () => [],
+  components: makeComponents,
   infer: async () => undefined,
   guide: async () => exit.guide,
   runners: [exit],
