@@ -15,6 +15,8 @@ interface Fence {
 
 const PATH =
   /^(?:[^\s:：`*"'<>|]+(?: [^\s:：`*"'<>|]+){0,3}\.[A-Za-z][A-Za-z\d]{0,9}|(?:[\w.-]+\/)*(?:\.[\w.-]+|[A-Z]\w*file|LICENSE|README|nul)|(?:[\w.-]+\/)+[\w.-]+)$/;
+/** Names of products, which headings hold far more often than files do. */
+const PRODUCT = /^(Node|Vue|Next|Nuxt|React|Express|Nest|Three|D3|Chart|Deno|Bun)\.js$|^ASP\.NET$/;
 const LABEL = /^(?:(?:new |test |updated )?file ?(?:name|path)?|path|文件名?|路径)\s*[:：]\s*/i;
 const PROSE_FILE = /\.(md|markdown|mdx|rst|txt)$|README$/i;
 const SHELL_OR_OUTPUT = /^(sh|bash|shell|console|zsh|diff|output)$/;
@@ -41,7 +43,7 @@ function pathIn(line: string = ""): string | undefined {
       /^(here|now|and|then|the|this|in|for|see|run|create|update|edit|node|python3?|pytest|npx?|npm|go|cargo|java|sh|bash|cat|pip|\$)(?!\S)/i.test(
         bare,
       ));
-  return PATH.test(bare) && !isSentence ? bare : undefined;
+  return PATH.test(bare) && !isSentence && !PRODUCT.test(bare.split(" ").at(-1) ?? "") ? bare : undefined;
 }
 
 /** A sentence that ends by naming the file: "Here is `calc.py`:". */

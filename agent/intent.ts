@@ -1,6 +1,7 @@
 import { basename, extname, matchesGlob, normalize } from "node:path";
 import { withFolders } from "../services/workspace/access.ts";
 import { isCode, roleOf } from "../project/files.ts";
+import { commandsIn } from "../project/shell-line.ts";
 import { GENERATED } from "./outline.ts";
 import type { Change } from "../services/workspace/snapshots.ts";
 
@@ -20,25 +21,28 @@ const DENIAL = /(?<!(?:not|n't|never|不要|别|勿) ?)/;
 const REWRITER =
   /^(?:\S+ ){0,2}(?:\w\S*[/_:-])?(?:prettier|biome|\w*lint|\w*fmt|format\w*|tidy|protoc|(?:re|code)?gen(?:erat\w+)?)\b|^(?:sed|perl) .*(?<= )-\w*i/;
 const MOVER = /^(?:git )?(?:rm|mv|rmdir|unlink)\b/;
-const HARMLESS = /^(?:cd|ls|cat|head|tail|grep|mkdir|echo|true|git (?:status|diff))\b[^>]*$/;
+const HARMLESS = /^(?:cd|ls|cat|head|tail|grep|mkdir|echo|true|git (?:status|diff))\b/;
 
-/** Split as a shell roughly would. Nothing here is run. */
-function wordsOf(text: string): string[] {
-  return (text.match(/(?:"[^"]*"|'[^']*'|\\.|[^\s;&|<>()"'])+/g) ?? []).map((word) =>
-    normalize(word.replace(/["'\\]/g, "")).replace(/\/$/, ""),
-  );
+/** A coder's shell line: the words of each command in it, and those after its KEEP comment. */
+export interface Intent {
+  commands: string[][];
+  kept: string[];
 }
 
-/** Whether `text` gives the path, or a folder above it, by name or by pattern. */
-export function covers(text: string, path: string): boolean {
-  return wordsOf(text).some((word) =>
-    withFolders(path).some((place) => place === word || (word.includes("*") && matchesGlob(place, word))),
-  );
+export async function intentOf(line: string): Promise<Intent> {
+  const comment = line.split(KEEP)[1]?.split("\n")[0] ?? "";
+  return { commands: await commandsIn(line), kept: (await commandsIn(`: ${comment}`)).flat().slice(1) };
 }
 
-/** Whether the command's KEEP comment covers the path. */
-export function keeps(command: string, path: string): boolean {
-  return covers(command.split(KEEP)[1]?.split("\n")[0] ?? "", path);
+const asPath = (word: string): string => normalize(word).replace(/\/$/, "");
+
+/** Whether one of the words gives the path, or a folder above it, by name or by pattern. */
+export function covers(words: string[], path: string): boolean {
+  return words
+    .map(asPath)
+    .some((word) =>
+      withFolders(path).some((place) => place === word || (word.includes("*") && matchesGlob(place, word))),
+    );
 }
 
 /** What the verb is applied to, at each place where the request uses it. */
@@ -60,25 +64,30 @@ function asksFor(verb: RegExp, request: string, path: string): boolean {
 }
 
 /** Whether a command changed a file of the user's on purpose. `fresh` are the files that this run has added. */
-export function isMeant(change: Change, command: string, request: string, fresh: string[]): boolean {
+export function isMeant(
+  change: Change,
+  { commands, kept }: Intent,
+  request: string,
+  fresh: string[],
+): boolean {
   const { path, before, after } = change;
-  if (keeps(command, path) || before?.hash === after?.hash) return true;
-  const steps = command
-    .replace(/"[^"]*"|'[^']*'|2>(&1|\/dev\/null)/g, "")
-    .split(/[;&|\n]+/)
-    .map((step) => step.trim())
-    .filter((step) => step && !HARMLESS.test(step));
+  if (covers(kept, path) || before?.hash === after?.hash) return true;
+  const steps = commands.filter((words) => !HARMLESS.test(words.join(" ")));
 
   if (after) {
     // Code is what tests and review look at. A program that this run wrote is on trial, whatever its name.
     if (isCode(path) || GENERATED.test(path) || roleOf(path) === "manifest") return true;
     const onlyRewrites = steps.every(
-      (step) => REWRITER.test(step) && !fresh.some((own) => covers(step, own)),
+      (step) => REWRITER.test(step.join(" ")) && !fresh.some((own) => covers(step, own)),
     );
     return onlyRewrites || asksFor(REMAKING, request, path);
   }
-  const isSingledOut = wordsOf(command).some((word) => `/${path}`.endsWith(`/${word}`));
+  const isSingledOut = commands.flat().some((word) => `/${path}`.endsWith(`/${asPath(word)}`));
   if (asksFor(REMOVING, request, path) || (isSingledOut && isCode(path))) return true;
   // The request may describe what is to go without naming it.
-  return isSingledOut && steps.every((step) => MOVER.test(step)) && objectsOf(REMOVING, request).length > 0;
+  return (
+    isSingledOut &&
+    steps.every((step) => MOVER.test(step.join(" "))) &&
+    objectsOf(REMOVING, request).length > 0
+  );
 }

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { Run } from "../runtime/run.ts";
 import { type Change, listSome } from "../services/workspace/snapshots.ts";
-import { covers, isMeant, KEEP, keeps } from "./intent.ts";
+import { covers, type Intent, intentOf, isMeant, KEEP } from "./intent.ts";
 import type { ToolContext } from "./tools/tool.ts";
 
 /** What a coder's commands did that is not in its draft. */
@@ -11,7 +11,7 @@ export interface Omissions {
 }
 
 /** Stores what the command left, with the ignored files that it keeps by name or has moved a file of the tree to. */
-async function storeResult({ run, copy }: ToolContext, command: string, before: string): Promise<string> {
+async function storeResult({ run, copy }: ToolContext, { kept }: Intent, before: string): Promise<string> {
   const changes = await run.snapshots.changes(before, await copy.snapshot());
   const removed = new Set(changes.filter(({ after }) => !after).map((change) => change.before?.hash));
   const isMoved = (path: string): boolean => {
@@ -22,12 +22,12 @@ async function storeResult({ run, copy }: ToolContext, command: string, before: 
       return false;
     }
   };
-  const strays = removed.size || command.includes(KEEP) ? await copy.unstored() : [];
-  return copy.snapshot(strays.filter((path) => keeps(command, path) || (removed.size && isMoved(path))));
+  const strays = removed.size || kept.length ? await copy.unstored() : [];
+  return copy.snapshot(strays.filter((path) => covers(kept, path) || (removed.size && isMoved(path))));
 }
 
 /** The changes to undo: those to the user's files that were not meant, and both ends of a move that cannot stand. */
-async function findUnmeant(desk: ToolContext, command: string, from: string, to: string): Promise<Change[]> {
+async function findUnmeant(desk: ToolContext, intent: Intent, from: string, to: string): Promise<Change[]> {
   const { run, copy, request = run.spec.requirement } = desk;
   const changes = await run.snapshots.changes(from, to);
   if (!changes.length) return [];
@@ -39,14 +39,16 @@ async function findUnmeant(desk: ToolContext, command: string, from: string, to:
   const fresh = all?.filter(({ before }) => !before).map(({ path }) => path) ?? [];
   const stored = new Set(changes.map(({ after }) => after?.hash));
   const leadsNowhere =
-    (/\bmv\b/.test(command) && changes.every(({ before }) => before)) ||
-    (await copy.unstored("--directory")).some((path) => covers(command, path.replace(/\/$/, "")));
+    (intent.commands.flat().includes("mv") && changes.every(({ before }) => before)) ||
+    (await copy.unstored("--directory")).some((path) =>
+      covers(intent.commands.flat(), path.replace(/\/$/, "")),
+    );
 
   const unmeant = changes.filter((change) => {
     const { path, before, after } = change;
     if (!usersPaths.has(path) && !(before && movedHashes.has(before.hash))) return false;
-    const isHalfMoved = !after && leadsNowhere && !stored.has(before?.hash) && !keeps(command, path);
-    return isHalfMoved || !isMeant(change, command, request, fresh);
+    const isHalfMoved = !after && leadsNowhere && !stored.has(before?.hash) && !covers(intent.kept, path);
+    return isHalfMoved || !isMeant(change, intent, request, fresh);
   });
   const movedAway = new Set(unmeant.map(({ before, after }) => !after && before?.hash));
   const movedOver = new Set(unmeant.map(({ after }) => after?.hash));
@@ -58,8 +60,9 @@ async function findUnmeant(desk: ToolContext, command: string, from: string, to:
 
 /** Puts back what a command did to the user's files by the way. Gives what the coder should know of it. */
 export async function undoSideEffects(desk: ToolContext, command: string, before: string): Promise<string> {
-  const after = await storeResult(desk, command, before);
-  const paths = (await findUnmeant(desk, command, before, after)).map(({ path }) => path);
+  const intent = await intentOf(command);
+  const after = await storeResult(desk, intent, before);
+  const paths = (await findUnmeant(desk, intent, before, after)).map(({ path }) => path);
   if (!paths.length) return "";
   await desk.copy.checkOut(await desk.run.snapshots.graft(after, before, paths));
   desk.putBack?.push(...paths);

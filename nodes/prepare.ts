@@ -1,8 +1,5 @@
 import type { Run } from "../runtime/run.ts";
-import { checksIn, withNeeds } from "../project/components.ts";
-import { roleOf } from "../project/files.ts";
-import { checkIn } from "../project/steps.ts";
-import { runBaseline, whyDead } from "../verify/baseline.ts";
+import { freezeChecks, runBaseline, whyDead } from "../verify/baseline.ts";
 import { outline } from "../agent/outline.ts";
 import { describeCheck } from "../state/project.ts";
 import { byId, isRed, passing } from "../state/tests.ts";
@@ -73,16 +70,7 @@ export const prepare: Node<"prepare"> = defineNode({
     const [state, commands] = await Promise.all([freshState(run, requirement), project.commands()]);
     const { backend } = commands.sandbox;
     await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
-    const files = await run.snapshots.files(state.base);
-    // A plan for an empty folder is in Python, unless it says otherwise.
-    await commands.confirmToolchains(files.some(roleOf) ? files : ["app.py"]);
-
-    const components = await project.components();
-    const top = components.find(({ dir }) => dir === ".");
-    const checks = [
-      ...checksIn(components),
-      ...run.spec.checks.map((command) => withNeeds(checkIn(".", "exit", command, "user"), top)),
-    ];
+    const checks = await freezeChecks(project);
     const baseline = await runBaseline(checker, state.base, checks);
     for (const { check, results } of baseline)
       await note(

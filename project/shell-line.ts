@@ -21,6 +21,11 @@ function valueOf(node: Node): string {
   return isJoined ? node.children.map((part) => valueOf(part!)).join("") : node.text;
 }
 
+function wordsOf(command: Node): Word[] {
+  const given = [command.childForFieldName("name"), ...command.childrenForFieldName("argument")];
+  return given.filter((word) => word !== null).map((word) => ({ value: valueOf(word), ...spanOf(word) }));
+}
+
 function stepsIn(node: Node, line: string, to: number = node.endIndex): Step[] {
   const parts = node.namedChildren.filter((part) => part !== null).filter(({ type }) => type !== "comment");
   const operators = node.children.map((child) => child?.type);
@@ -31,11 +36,7 @@ function stepsIn(node: Node, line: string, to: number = node.endIndex): Step[] {
   // The grammar hangs a redirection on the whole list, although it belongs to the last command.
   const body = node.type === "redirected_statement" && node.childForFieldName("body");
   if (body) return stepsIn(body, line, to);
-  const given =
-    node.type === "command" ? [node.childForFieldName("name"), ...node.childrenForFieldName("argument")] : [];
-  const words = given
-    .filter((word) => word !== null)
-    .map((word) => ({ value: valueOf(word), ...spanOf(word) }));
+  const words = node.type === "command" ? wordsOf(node) : [];
   return [{ text: line.slice(node.startIndex, to), from: node.startIndex, to, words }];
 }
 
@@ -43,5 +44,16 @@ function stepsIn(node: Node, line: string, to: number = node.endIndex): Step[] {
 export function stepsOf(line: string): Promise<Step[]> {
   return withTree("bash", line, (root) =>
     root.hasError ? [{ text: line, from: 0, to: line.length, words: [] }] : stepsIn(root, line),
+  );
+}
+
+/** Every command of a line as its words, however deep it stands. Writing to a file is the command `>`. */
+export function commandsIn(line: string): Promise<string[][]> {
+  return withTree("bash", line, (root) =>
+    root.descendantsOfType(["command", "file_redirect"]).flatMap((node) => {
+      if (node?.type === "command") return [wordsOf(node).map(({ value }) => value)];
+      const target = valueOf(node?.childForFieldName("destination") ?? root);
+      return node?.text.includes(">") && !/^(\d|\/dev\/null)$/.test(target) ? [[">", target]] : [];
+    }),
   );
 }

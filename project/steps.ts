@@ -1,4 +1,5 @@
 import { basename, join } from "node:path";
+import { shellWords } from "../services/process.ts";
 import type { Check } from "../state/project.ts";
 import type { Runner } from "./runner.ts";
 import { stepsOf } from "./shell-line.ts";
@@ -72,7 +73,7 @@ export async function checksOf(start: Expansion, reader: LineReader): Promise<Ch
       return [];
     }
     const setup = before.map((other) =>
-      other.dir === dir ? other.text : `(cd "$TERCET_TOP"/'${other.dir}' && ${other.text})`,
+      other.dir === dir ? other.text : `(cd "$TERCET_TOP"/${shellWords([other.dir])} && ${other.text})`,
     );
     return {
       runner: runner ?? "exit",

@@ -1,4 +1,7 @@
-import { isTestPath } from "../project/files.ts";
+import { checksIn, withNeeds } from "../project/components.ts";
+import { isTestPath, roleOf } from "../project/files.ts";
+import type { Project } from "../project/project.ts";
+import { checkIn } from "../project/steps.ts";
 import { excerpt } from "../services/sandbox/excerpt.ts";
 import { TercetError } from "../state/errors.ts";
 import { type Check, describeCheck } from "../state/project.ts";
@@ -11,6 +14,20 @@ const TIMEOUT_MS = 900_000;
 const ABOUT_THE_BUILD = /compil|\bbuild|syntax error|import error|编译|构建/i;
 
 export type Ran = Job & JobResult;
+
+/** The checks of the user's folder, once it is sure that they would run on the user's own toolchains. */
+export async function freezeChecks(project: Project): Promise<Check[]> {
+  const { snapshots, spec } = project.parts;
+  const files = await snapshots.files(await project.base());
+  // A plan for an empty folder is in Python, unless it says otherwise.
+  await (await project.commands()).confirmToolchains(files.some(roleOf) ? files : ["app.py"]);
+  const components = await project.components();
+  const top = components.find(({ dir }) => dir === ".");
+  return [
+    ...checksIn(components),
+    ...spec.checks.map((command) => withNeeds(checkIn(".", "exit", command, "user"), top)),
+  ];
+}
 
 /** The project's own checks, on its folder as the run found it. */
 export function runBaseline(checker: Checker, base: string, checks: Check[]): Promise<Ran[]> {

@@ -24,10 +24,12 @@ export async function onlyAdds(path: string, before: string, after: string): Pro
   const importing = new Set(
     imports.flatMap(({ from, to }) => linesOf(before.slice(before.lastIndexOf("\n", from) + 1, to))),
   );
-  const isImport = (line: string): boolean => [...importing].some((start) => line.startsWith(start));
-  return diffArrays(linesOf(before), linesOf(after)).every(
-    ({ removed, value }) => !removed || value.every(isImport),
+  const removed = diffArrays(linesOf(before), linesOf(after)).flatMap((part) =>
+    part.removed ? part.value : [],
   );
+  const isImport = (line: string): boolean => [...importing].some((start) => line.startsWith(start));
+  // A line may import and assert at once.
+  return removed.every(isImport) && !(await syntaxOf(path, removed.join("\n"))).asserts;
 }
 
 function settingsOf(path: string, text: string, syntax: Syntax): Required<TestSettings> {

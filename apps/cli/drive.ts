@@ -1,4 +1,3 @@
-import { createInterface } from "node:readline/promises";
 import { setFlagsFromString } from "node:v8";
 import { graphNamed } from "../graphs.ts";
 import { replayGraph } from "../../runtime/replay.ts";
@@ -8,8 +7,9 @@ import { readUserText } from "../../services/text-file.ts";
 import { TercetError } from "../../state/errors.ts";
 import { Limits, type RunRequest } from "../../state/options.ts";
 import { EXIT_CODES, type RunResult } from "../../state/result.ts";
+import { askUser } from "./ask.ts";
 import { interruptSignal } from "./interrupt.ts";
-import { harmless, print, printJson } from "./output.ts";
+import { print, printJson } from "./output.ts";
 import type { Invocation } from "./program.ts";
 import { printSummary, showProgress } from "./progress.ts";
 import { withStore } from "./store.ts";
@@ -18,17 +18,6 @@ import { withStore } from "./store.ts";
 setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering");
 
 type Start = (options: DriveOptions & { host: Host }) => Promise<RunResult>;
-
-/** Empty if the user gave no answer, which leaves the run paused. */
-async function askUser(question: string): Promise<string> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const closed = new Promise<string>((resolve) =>
-    terminal.on("close", () => resolve("")).on("SIGINT", () => resolve("")),
-  );
-  const answer = await Promise.race([terminal.question(`${harmless(question)}\n> `).catch(() => ""), closed]);
-  terminal.close();
-  return answer.trim();
-}
 
 /** Drives a run with progress, asks its questions if there is a terminal, and prints how it ended. */
 export async function drive(graph: Graph, host: Host, json: boolean, start: Start): Promise<void> {

@@ -27,11 +27,8 @@ function withLimits(command: Command): Command {
     .option("--check-timeout <seconds>", "for one check (default: 120, or three times its baseline)");
 }
 
-function withRunFlags(command: Command): Command {
-  return withLimits(command)
-    .option("--check <command>", "a command that must exit 0; repeatable", repeated)
-    .option("--candidates <n>", "coders that write side by side (default: 1)")
-    .option("--graph <name>", "code, or basic, which executes nothing")
+function withSandboxFlags(command: Command): Command {
+  return command
     .option("--env <name>", "a variable of yours that checks are given; repeatable", repeated)
     .option(
       "--allow-port <n>",
@@ -40,6 +37,13 @@ function withRunFlags(command: Command): Command {
     )
     .option("--network", "let checks use the network")
     .option("--no-sandbox", "run checks unisolated, with your own rights");
+}
+
+function withRunFlags(command: Command): Command {
+  return withSandboxFlags(withLimits(command))
+    .option("--check <command>", "a command that must exit 0; repeatable", repeated)
+    .option("--candidates <n>", "coders that write side by side (default: 1)")
+    .option("--graph <name>", "code, or basic, which executes nothing");
 }
 
 /** Commands load their code when called, so that --help and `runs` start fast. */
@@ -77,6 +81,13 @@ function createProgram(script: Graph | undefined): Command {
     )
     .option("--approve", "pause after the plan")
     .option("--from <run-id>", "follow on from an earlier run");
+  withSandboxFlags(
+    add(
+      "init",
+      "find a project's checks, try them, and write tercet.toml",
+      async () => (await import("./init.ts")).init,
+    ),
+  ).option("--dir <folder>", "the project (default: the current folder)");
   withLimits(add("write [brief]", "plan, draft and proofread a text", driving("write")))
     .option("--file <path>", "read the brief from a file, or - for stdin")
     .option("--out <file>", "the text (default: under workspaces/)");

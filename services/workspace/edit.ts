@@ -3,8 +3,19 @@ import { diffArrays } from "diff";
 
 // Files are handled as latin1 strings, one character a byte, so that bytes outside an edit cannot change.
 const BOM = "\xEF\xBB\xBF";
-const PLACEHOLDER =
-  /^\s*(#|\/\/|\/\*|<!--|--|\.\.\.|…).*((rest|remainder|remaining|existing|other|previous)\b.*\b(unchanged|same|code|here|omitted|file|functions|methods)|unchanged|as before|其余|其他.*不变|保持不变|省略)|^\s*(#|\/\/)\s*(\.\.\.|…)\s*$/i;
+/** A comment that speaks of code, not of what code does: it names the rest, or is little more than "unchanged". */
+const PLACEHOLDER = new RegExp(
+  [
+    /\b(rest|remainder|remaining|existing|other|previous)\b.*\b(code|file|functions|methods|class|imports|tests|lines|omitted)\b/,
+    /(\.\.\.|…).*\b(unchanged|same|as before|omitted)\b|\b(unchanged|same|as before|omitted)\b.*(\.\.\.|…)/,
+    /^\W*((the )?(rest|remainder|everything else|[\w.]+(\(\))?) )?((is|are|stays?|remains?) )?(unchanged|(same )?as before|omitted)\W*$/,
+    /其余|其他.*不变|^\W*(保持不变|省略)|(代码|函数|部分).*(不变|省略)|^\s*(#|\/\/)\s*(\.\.\.|…)\s*$/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "i",
+);
+const COMMENT = /^\s*(#|\/\/|\/\*|<!--|--|\.\.\.|…)/;
 
 const toBytes = (text: string): string => Buffer.from(text.replaceAll("\r\n", "\n")).toString("latin1");
 const toText = (bytes: string): string => Buffer.from(bytes, "latin1").toString();
@@ -50,7 +61,7 @@ function refusePlaceholder(before: string, after: string): void {
   const known = new Set(before.split(/\r?\n/));
   const placeholder = after
     .split(/\r?\n/)
-    .find((line) => line.length < 200 && !known.has(line) && PLACEHOLDER.test(line));
+    .find((line) => line.length < 200 && !known.has(line) && COMMENT.test(line) && PLACEHOLDER.test(line));
   if (placeholder && after.length < before.length) {
     throw new Error(
       `Refused: "${placeholder.trim()}" stands in for code that would be lost. Write it out, or use a smaller edit.`,
@@ -127,13 +138,21 @@ function replaceLoosely(content: string, oldText: string, newText: string): stri
   const pairs = wanted
     .map((line, index) => ({ given: line, real: found[index] ?? "" }))
     .filter(({ given }) => squeezed(given));
+  // An edit in spaces on a file of tabs: what it writes for one tab.
+  const tabbed = pairs.find(
+    ({ given, real }) => /^ +$/.test(indentOf(given)) && /^\t+$/.test(indentOf(real)),
+  );
+  const step =
+    tabbed &&
+    " ".repeat(Math.max(1, Math.round(indentOf(tabbed.given).length / indentOf(tabbed.real).length)));
   const reindent = (line: string): string => {
     const same = pairs.find(({ given }) => given === line);
     if (same || !squeezed(line)) return same?.real.replace(/\r?\n$/, "") ?? line;
     const [nearest] = pairs
       .filter(({ given }) => line.startsWith(indentOf(given)))
       .sort((a, b) => indentOf(b.given).length - indentOf(a.given).length);
-    return nearest ? indentOf(nearest.real) + line.slice(indentOf(nearest.given).length) : line;
+    const indented = nearest ? indentOf(nearest.real) + line.slice(indentOf(nearest.given).length) : line;
+    return step ? indented.replace(/^[ \t]+/, (indent) => indent.replaceAll(step, "\t")) : indented;
   };
   const old = found.join("");
   const replacement =
@@ -164,14 +183,14 @@ export function applyEdit(file: Buffer, oldText: string, newText: string): Buffe
   );
 }
 
-/** A whole new text for an existing file, which keeps its BOM, line endings and way of ending. */
+/** A whole new text for an existing file, which keeps its BOM, line endings and last newline. */
 export function rewrite(file: Buffer, text: string): Buffer {
   // Rewriting a file in another encoding would lose its non-ASCII bytes, whatever the new text is.
   refuseUnreadable(file, file.toString(), text);
   refusePlaceholder(file.toString(), text);
   const [bom, content] = splitBom(file);
   const bytes = toBytes(text.replace(/^\uFEFF/, ""));
-  const ended = !content || !bytes ? bytes : bytes.replace(/\n?$/, content.endsWith("\n") ? "\n" : "");
+  const ended = bytes && content.endsWith("\n") ? bytes.replace(/\n?$/, "\n") : bytes;
   return Buffer.from(bom + keepEndings(content, ended, usualEnding(content)), "latin1");
 }
 

@@ -7,7 +7,20 @@ import { z } from "zod";
 import { graph as withTool } from "../../examples/custom-tool.ts";
 import { graph as secure } from "../../examples/security-reviewer.ts";
 import { graph as outer } from "../../examples/subgraph.ts";
-import { code, defineNode, Input, runGraph, State, streamGraph } from "../../index.ts";
+import {
+  analyze,
+  basic,
+  code,
+  codeGraph,
+  defineNode,
+  Input,
+  install,
+  runGraph,
+  State,
+  streamGraph,
+  write,
+} from "../../index.ts";
+import { Plan } from "../../state/plan.ts";
 import { call, fail, file, GOOD, HAPPY, PASS, ROOT, scratch, world, writeFiles } from "../support/world.ts";
 
 const read = (path: string) => readFileSync(join(ROOT, path), "utf8");
@@ -129,4 +142,66 @@ test("imports go one way, and no node imports another", () => {
     );
   // A graph file that is run as a script has to reach the command line.
   expect(wrong).toEqual([["graphs/script.ts", "apps/cli/program.ts"]]);
+});
+
+test("a swapped-in coder builds the tasks of a large plan too", async () => {
+  const task_list = [1, 2, 3, 4].map((id) => ({
+    id,
+    task: `task${id}`,
+    priority: "high",
+    files: [id === 1 ? "add.js" : `f${id}.js`],
+  }));
+  const coder = ({ text, body }) =>
+    body.messages.length === 2
+      ? call("glossary", { term: "tally" })
+      : file(/task\d \((.*)\)/.exec(text)![1], GOOD);
+  const w = await world({ ...HAPPY, planner: [JSON.stringify({ task_list })], coder });
+  expect((await w.run({}, withTool)).status).toBe("pass");
+  expect(w.model.of("coder").filter(({ text }) => text.includes("The sum of two numbers."))).toHaveLength(4);
+});
+
+test("a coder that gives no draft has changed nothing, and is asked again", async () => {
+  const graph = codeGraph({ coder: defineNode({ name: "coder", reads: [], run: () => ({}) }) }).compile();
+  expect(await (await world()).run({}, graph)).toMatchObject({
+    status: "fail",
+    iterations: 3,
+    message: expect.stringContaining("No file was changed"),
+  });
+});
+
+test("a new plan does not renew the limit on disputes", async () => {
+  const state = { base: "tree", plan: Plan.parse(JSON.parse(HAPPY.planner())), suite: { disputes: 2 } };
+  let update;
+  const graph = new StateGraph({ state: State, input: Input })
+    .addNode("install", async (_, config) => ((update = await install[1](state as any, config)), {}))
+    .addEdge(START, "install")
+    .compile();
+  await (await world()).run({}, graph);
+  expect(update.suite.disputes).toBe(2);
+});
+
+test.each([
+  ["src/slug.ts", "Make it quick", /JavaScript/],
+  ["walk.py", "Walk the tree node by node, in Python", /Python/],
+])(
+  "the tester's language is that of the plan's file %s, and no file is made up",
+  async (path, requirement, guide) => {
+    const w = await world({
+      ...HAPPY,
+      planner: [JSON.stringify({ task_list: [{ id: 1, task: "do it", priority: "high", files: [path] }] })],
+    });
+    await w.run({ requirement, maxCalls: 3 });
+    expect(/# Runner\n(.*)/.exec(w.model.of("tester")[0].text)![1]).toMatch(guide);
+    expect(w.model.requests.map(({ text }) => text).join()).not.toMatch(/app\.(py|js)/);
+  },
+);
+
+test("every conditional edge of every graph has a label", async () => {
+  for (const graph of [code, basic, write, analyze]) {
+    const edges = (await graph.getGraphAsync()).edges.filter(({ conditional }) => conditional);
+    expect(edges.filter(({ data }) => !/^[A-Z_]+$/.test(data ?? ""))).toEqual([]);
+    expect(edges.map(({ data, target }) => `${data} ${target}`)).toEqual(
+      expect.arrayContaining(["PASS deliver", "FAIL coder"]),
+    );
+  }
 });

@@ -1,11 +1,9 @@
-import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { bin, startPostgres } from "../support/postgres.ts";
 import {
   BAD,
   file,
-  freePort,
   GOOD,
   HAPPY,
   launch,
@@ -15,26 +13,6 @@ import {
   world,
   writeFiles,
 } from "../support/world.ts";
-
-const debian = existsSync("/usr/lib/postgresql")
-  ? readdirSync("/usr/lib/postgresql").map((version) => `/usr/lib/postgresql/${version}/bin`)
-  : [];
-const bin = [...process.env.PATH!.split(":"), ...debian].find((folder) => existsSync(join(folder, "initdb")));
-
-async function startPostgres() {
-  const [folder, port] = [scratch(), await freePort()];
-  chmodSync(folder, 0o777);
-  // PostgreSQL refuses to run as root.
-  const user = process.getuid!() === 0 ? { uid: 65534, gid: 65534 } : {};
-  const tool = (name, ...args) =>
-    execFileSync(join(bin!, name), ["-D", "data", ...args], { cwd: folder, stdio: "ignore", ...user });
-  const control = (action) =>
-    tool("pg_ctl", action, "-m", "fast", "-l", "log", "-o", `-h 127.0.0.1 -p ${port} -k ${folder} -F`);
-  tool("initdb", "-U", "tercet", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync");
-  control("start");
-  onTestFinished(() => void control("stop"));
-  return { url: `postgres://tercet@127.0.0.1:${port}/postgres`, restart: () => control("restart") };
-}
 
 test("three workers, one killed, and a database restart: each job has one result, and no call is bought twice", async ({
   skip,

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { isMeant } from "../../agent/intent.ts";
+import { intentOf, isMeant } from "../../agent/intent.ts";
 import {
   BUGGY,
   call,
@@ -91,10 +91,10 @@ test.each([
   ["rewrites", "db.json", "node app.js --format json", "Update db.json on each call", false],
   ["rewrites", "db.json", "npm run format && node app.js", "Fix add", false],
   ["rewrites", "db.json", "node format.js db.json", "Write a formatter", false],
-])("a command that %s %s, %j, for %j, means it: %s", (act, path, command, request, expected) => {
+])("a command that %s %s, %j, for %j, means it: %s", async (act, path, command, request, expected) => {
   const version = (hash) => ({ mode: "100644", hash });
   const change = { path, before: version("1"), after: act === "rewrites" ? version("2") : undefined };
-  expect(isMeant(change, command, request, ["format.js"])).toBe(expected);
+  expect(isMeant(change, await intentOf(command), request, ["format.js"])).toBe(expected);
 });
 
 describe("no part of a change is dropped in silence", () => {

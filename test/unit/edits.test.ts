@@ -23,18 +23,39 @@ describe("an edit", () => {
   test("ignores whitespace second, and keeps the file's indentation", () => {
     expect(edit("if a:\n\tb()\n\tc()\n", "  b()\n  c()", "  b()\n  d()")).toBe("if a:\n\tb()\n\td()\n");
   });
+  test("in spaces indents a deeper line of a file of tabs with tabs alone", () => {
+    expect(edit("def f():\n\tb()\n", "    b()", "    if a:\n        b()")).toBe(
+      "def f():\n\tif a:\n\t\tb()\n",
+    );
+  });
+  test.each([
+    "# Zero leaves it unchanged.",
+    "// Other callers pass the same value here.",
+    "# 零值时价格不变",
+  ])("with the honest comment %j is written", (comment) => {
+    expect(rewrite(Buffer.from("f()\n".repeat(200)), `f()\n${comment}\n`).toString()).toContain(comment);
+  });
+  test("may give a file the last newline that it lacked, and never takes one away", () => {
+    expect(rewrite(Buffer.from("a"), "a\nb\n").toString()).toBe("a\nb\n");
+    expect(rewrite(Buffer.from("a\n"), "b").toString()).toBe("b\n");
+  });
   test("leaves a GBK file's bytes, or refuses with the cause", () => {
     const gbk = (code) => Buffer.concat([Buffer.from("2320d6d0cec40a", "hex"), Buffer.from(code)]);
     expect(applyEdit(gbk("x = 1\n"), "x = 1", "x = 2")).toEqual(gbk("x = 2\n"));
     expect(() => applyEdit(gbk("x = 1\n"), "x = 1", "x = '中'")).toThrow(/not UTF-8/);
     expect(() => rewrite(gbk("x = 1\n"), "x = 2\n")).toThrow(/not UTF-8/);
   });
-  test.each(["// ... rest unchanged", "# ... existing code ...", "# 其余代码保持不变"])(
-    "that leaves 200 lines as %j is refused",
-    (comment) => {
-      expect(() => rewrite(Buffer.from("f()\n".repeat(200)), `f()\n${comment}\n`)).toThrow(/would be lost/);
-    },
-  );
+  test.each([
+    "// ... rest unchanged",
+    "# ... existing code ...",
+    "# 其余代码保持不变",
+    "# rest of the file",
+    "// unchanged",
+    "# bulk() stays unchanged",
+    "# other methods remain the same",
+  ])("that leaves 200 lines as %j is refused", (comment) => {
+    expect(() => rewrite(Buffer.from("f()\n".repeat(200)), `f()\n${comment}\n`)).toThrow(/would be lost/);
+  });
   test("changes only its own bytes, whatever the endings, BOM and $ patterns", async () => {
     const lines = fc.array(fc.tuple(line, fc.constantFrom("\n", "\r\n")).map((parts) => parts.join("")));
     await fc.assert(
@@ -64,6 +85,12 @@ test("paths are normalised, and those out of bounds refused", () => {
   ]);
   for (const path of ["nul", "a/con.txt", "../x", "/etc/x", ".git/config", "a/.GIT/x", ".env", "C:\\x"])
     expect(() => projectPath(path, "/p"), path).toThrow();
+});
+
+test("a product's name in a heading is no path", () => {
+  expect(
+    parseBlocks("### Node.js\n```js\nadd(1, 2);\n```\n\nnode.js\n```\nx\n```").map(({ path }) => path),
+  ).toEqual([undefined, "node.js"]);
 });
 
 test("any files come back whole from a reply", async () => {
