@@ -30,6 +30,7 @@ await Promise.all([
     external: ["@vscode/ripgrep", "@vscode/tree-sitter-wasm", "bullmq", "pg"],
   }),
   // Users' nodes must share LangGraph and zod with the library, so it leaves its dependencies outside.
+  // The OpenAI client is not among them: bundled, it is a fraction of its installed size.
   build({
     ...common,
     entryPoints: ["index.ts"],

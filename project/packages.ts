@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { excerpt } from "../services/sandbox/excerpt.ts";
 import type { Mount } from "../services/sandbox/policy.ts";
@@ -173,7 +173,7 @@ export class Packages implements AsyncDisposable {
           .map((path): Mount => ({
             source: join(job.folder, "project", path),
             target: join(dir, path),
-            access: "overlay",
+            access: lstatSync(join(copy.dir, path)).isDirectory() ? "overlay" : "read",
           }));
         for (const { source, target } of mounts) {
           mkdirSync(dirname(source), { recursive: true });

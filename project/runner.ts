@@ -20,6 +20,8 @@ export interface Reported {
   name?: string;
   status: TestStatus;
   message?: string;
+  /** What failed inside a test that has several cases. One that it lacked before is a new failure. */
+  findings?: string[];
 }
 
 /** One test framework. Paths start at the folder that its check runs in. */

@@ -8,7 +8,7 @@ export interface TestResult {
   file?: string;
   status: TestStatus;
   message?: string;
-  /** For a command that goes by exit code: each thing that it complained of, without line numbers. */
+  /** For a command that goes by exit code, or a test of several cases: each complaint, without line numbers. */
   findings?: string[];
 }
 

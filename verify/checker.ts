@@ -34,7 +34,7 @@ export function idOfCheck(check: Check): string {
 function identify(reported: Reported[], check: Check): TestResult[] {
   const counts = new Map<string, number>();
   const inProject = (path: string): string => join(check.dir ?? ".", path);
-  return reported.map(({ file, group, name, status, message = "" }) => {
+  return reported.map(({ file, group, name, status, findings, message = "" }) => {
     const holder = group
       ? [check.dir ?? [], group].flat().join("/")
       : file
@@ -47,6 +47,7 @@ function identify(reported: Reported[], check: Check): TestResult[] {
       id: count > 1 ? `${id} #${count}` : id,
       file: file && inProject(file),
       status,
+      findings,
       message: status === "pass" ? undefined : excerpt(message, 1500),
     };
   });

@@ -6,14 +6,18 @@ jobs:
   check:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
-    strategy:
-      matrix:
-        node: [20, 24]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
-        with:
-          node-version: ${{ matrix.node }}
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with: { node-version: 26 }
+      - uses: actions/setup-python@v6
+        with: { python-version-file: .python-version }
+      - uses: actions/setup-go@v6
+        with: { go-version: "1.27", cache: false }
+      - uses: actions/setup-java@v5
+        with: { distribution: temurin, java-version: 25 }
+      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup default "1.100"
       - name: Allow the sandbox's user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
