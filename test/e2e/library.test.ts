@@ -117,7 +117,13 @@ test("the README's picture is the compiled graph (npm test -- -u redraws it)", a
   const picture = (await code.getGraphAsync())
     .drawMermaid({ withStyles: false })
     .replace("graph TD", "graph LR")
-    .trim();
+    .replaceAll("&nbsp;", "")
+    // The loop of the three roles is drawn thick.
+    .replace(/(?<=coder|verifier|reviewer) -->/g, " ==>")
+    .replace(/-\. (PASS|FAIL) \.->/g, "== $1 ==>")
+    .concat(
+      "\tclassDef role fill:#0969da,color:#fff,font-weight:bold;\n\tclass planner,coder,reviewer role;",
+    );
   await expect(read("README.md").replace(/(?<=```mermaid\n)[^`]*/, `${picture}\n`)).toMatchFileSnapshot(
     join(ROOT, "README.md"),
   );
