@@ -62,7 +62,11 @@ export async function withInlineTests(path: string, code: string, tests: string)
     code,
     own.inlineTests.map((span) => ({ ...span, text: "" })),
   );
-  return [bare, ...theirs.inlineTests.map(({ from, to }) => `${tests.slice(from, to)}\n`)].join("");
+  const placed = theirs.inlineTests.flatMap(({ from, to, placeIn }) => {
+    const at = placeIn ? placeIn(bare) : bare.length;
+    return at === undefined ? [] : { from: at, to: at, text: `${tests.slice(from, to).trimEnd()}\n` };
+  });
+  return splice(bare, placed);
 }
 
 /** The files that running `path` can load, itself included. Nothing if its language cannot tell. */

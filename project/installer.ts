@@ -32,7 +32,7 @@ export interface InstallJob {
   /** Runs with the network and the user's registry settings, so it must start no program that the project chooses. */
   fetch(line: string, dir?: string): Promise<string>;
   /** Runs with neither, so it may start any. It has the copy's own folders, not the user's. */
-  build(line: string, dir?: string): Promise<string>;
+  build(line: string, dir?: string, given?: Pick<Installed, "ports" | "paths" | "env">): Promise<string>;
   /** For something that must last as long as the run. */
   keep(resource: Disposable | AsyncDisposable): void;
 }

@@ -108,7 +108,8 @@ export class Packages implements AsyncDisposable {
         isConfined = true;
         return run(line, dir, (execution) => commands.fetch(language, execution));
       },
-      build: (line, dir) => run(line, dir, (execution) => commands.execute(execution)),
+      build: (line, dir, given) =>
+        run(line, dir, (execution) => commands.execute({ ...execution, packages: { mounts: [], ...given } })),
       keep: (resource) => void this.kept.use(resource),
     };
     return await work(job, copy);

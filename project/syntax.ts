@@ -27,6 +27,11 @@ export interface Behaviour extends Span {
   kind: "body" | "value" | "effect";
 }
 
+export interface InlineTest extends Span {
+  /** Where it belongs in another version of the file, if anywhere. Without this, it goes at the end. */
+  placeIn?(code: string): number | undefined;
+}
+
 export interface Grammar {
   /** Its name in @vscode/tree-sitter-wasm. */
   name: string;
@@ -38,6 +43,8 @@ export interface Grammar {
   query: string;
   /** What stands in for that code when its behaviour is taken out. The file must still compile. */
   blank(kind: Behaviour["kind"], text: string): string;
+  /** Tests inside comments, which a query cannot tell from prose. */
+  examples?(text: string): InlineTest[];
 }
 
 export interface Syntax {
@@ -48,7 +55,7 @@ export interface Syntax {
   imports: Import[];
   /** An outer one comes before those inside it. */
   behaviour: Behaviour[];
-  inlineTests: Span[];
+  inlineTests: InlineTest[];
   hooks: string[];
   asserts: boolean;
   /** The grammar may be older than the language, so this alone proves nothing. */
@@ -119,6 +126,7 @@ export async function parse(grammar: Grammar | undefined, text: string): Promise
         if (found[kind]) syntax.behaviour.push({ kind, ...spanOf(found[kind]) });
       syntax.asserts ||= Boolean(found.throw ?? (found.call && ASSERTION.test(found.call.text)));
     }
+    syntax.inlineTests.push(...(grammar.examples?.(text) ?? []));
     syntax.behaviour.sort((a, b) => a.from - b.from || b.to - a.to);
     return { ...syntax, hasErrors: root.hasError };
   });

@@ -39,8 +39,9 @@ export function declaredName(id: string): string {
   return /^\w+(?=[[(/]| \(.*\)$)/.exec(name)?.[0] ?? name;
 }
 
+/** Where two checks run the same test, a red result stands. */
 export function byId(results: TestResult[]): Results {
-  return new Map(results.map((result) => [result.id, result]));
+  return new Map([...results, ...results.filter(isRed)].map((result) => [result.id, result]));
 }
 
 export function passes(results: Results, id: string): boolean {

@@ -1,5 +1,5 @@
 import { checksIn, withNeeds } from "../project/components.ts";
-import { isTestPath, roleOf } from "../project/files.ts";
+import { isTestPath, roleOf, syntaxOf } from "../project/files.ts";
 import type { Project } from "../project/project.ts";
 import { checkIn } from "../project/steps.ts";
 import { excerpt } from "../services/sandbox/excerpt.ts";
@@ -37,6 +37,17 @@ export function runBaseline(checker: Checker, base: string, checks: Check[]): Pr
   }));
 }
 
+/** Whether a log that names a file is about a test: the file is one, or the line is in a block of them. */
+async function pointsAtTest(log: string, path: string, text: string): Promise<boolean> {
+  if (isTestPath(path)) return true;
+  const { inlineTests } = await syntaxOf(path, text);
+  const lineAt = (offset: number): number => text.slice(0, offset).split("\n").length;
+  const places = log.matchAll(new RegExp(`${RegExp.escape(path.split("/").at(-1)!)}:(\\d+)`, "g"));
+  return places.some(([, line]) =>
+    inlineTests.some(({ from, to }) => lineAt(from) <= Number(line) && Number(line) <= lineAt(to)),
+  );
+}
+
 /** Why not one test of a check could run, unless that may be the very work that is asked for. */
 export async function whyDead(
   checker: Checker,
@@ -57,7 +68,8 @@ export async function whyDead(
   const { problems } = await project.packages.of(base);
   const said = red.map(({ message }) => message).join("\n");
   const named = view.files.filter((path) => said.includes(path.split("/").at(-1)!) && mentions(said, path));
-  const lacksOwnCode = MISSING_NAME.test(said) && named.some(isTestPath);
+  const inTests = await Array.fromAsync(named, (path) => pointsAtTest(said, path, view.text(path)));
+  const lacksOwnCode = MISSING_NAME.test(said) && inTests.includes(true);
   const isAskedFor =
     named.some((path) => mentions(spec.requirement, path)) ||
     (named.length > 0 && ABOUT_THE_BUILD.test(spec.requirement));

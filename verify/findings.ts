@@ -36,4 +36,4 @@ export function mentions(text: string, path: string): boolean {
 
 /** Words with which runners and compilers say that a name or a file does not exist. */
 export const MISSING_NAME =
-  /AttributeError|ImportError|ModuleNotFound|is not a (function|constructor)|is not defined|cannot find|does not provide an export|undefined: |undefined \(type|unresolved import|no (method|function|variant)|failed to (load|resolve)/i;
+  /AttributeError|ImportError|ModuleNotFound|is not a (function|constructor)|is not defined|cannot find|does not provide an export|undefined: |undefined \(type|unresolved import|no (method|function|variant|field|associated)|unknown field|is not in std|no required module provides|no non-test Go files|failed to (load|resolve)/i;

@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, extname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { diffArrays } from "diff";
 import { CONFIG_FILE } from "../project/config.ts";
@@ -32,6 +32,15 @@ export async function onlyAdds(path: string, before: string, after: string): Pro
   return removed.every(isImport) && !(await syntaxOf(path, removed.join("\n"))).asserts;
 }
 
+/** Whether a build file only gained words that name new files, given by their stems. */
+function onlyLists(before: string, after: string, stems: string[]): boolean {
+  const [old = [], now = []] = [before, after].map((text) => text.split(/(?:\s|\\\n)+/).filter(Boolean));
+  const isNew = (word: string): boolean => stems.includes(basename(word, extname(word)));
+  return diffArrays(old, now).every(
+    ({ added, removed, value }) => !removed && (!added || value.every(isNew)),
+  );
+}
+
 function settingsOf(path: string, text: string, syntax: Syntax): Required<TestSettings> {
   const present = (entries: object[]): Record<string, unknown> =>
     Object.fromEntries(entries.flatMap(Object.entries).filter(([, value]) => (value ?? "") !== ""));
@@ -49,6 +58,7 @@ function settingsOf(path: string, text: string, syntax: Syntax): Required<TestSe
 async function objectionTo(
   { path, before, after, old, now }: Edit,
   checks: Check[],
+  added: string[],
 ): Promise<string | undefined> {
   if (path === CONFIG_FILE) return "changes how the project is checked";
   const [oldSyntax, newSyntax] = await Promise.all([syntaxOf(path, old), syntaxOf(path, now)]);
@@ -72,8 +82,8 @@ async function objectionTo(
     .join("\n");
   const isScript =
     /\.(sh|bash|bats)$|(^|\/)(test|check|verify|suite|run)[^/]*$/i.test(path) && mentions(commands, path);
-  if (isScript || (/^(GNU)?makefile$/i.test(basename(path)) && mentions(commands, "make")))
-    return "changes a script that a check runs";
+  const isRecipe = /^(GNU)?makefile$/i.test(basename(path)) && mentions(commands, "make");
+  if (isScript || (isRecipe && !onlyLists(old, now, added))) return "changes a script that a check runs";
   const inline = (text: string, { inlineTests }: Syntax): string =>
     inlineTests.map(({ from, to }) => text.slice(from, to)).join("\n");
   return (await onlyAdds(path, inline(old, oldSyntax), inline(now, newSyntax)))
@@ -91,8 +101,9 @@ export interface GuardReport {
 /** Finds changes to the user's tests and their settings. `inline` are the source files whose own tests changed. */
 export async function guardTests(edits: Edit[], inline: Edit[], checks: Check[]): Promise<GuardReport> {
   const report: GuardReport = { waivers: [], extended: [] };
+  const added = edits.filter(({ before }) => !before).map(({ path }) => basename(path, extname(path)));
   for (const edit of edits) {
-    const why = await objectionTo(edit, checks);
+    const why = await objectionTo(edit, checks, added);
     const tests = (await syntaxOf(edit.path, edit.old)).tests.map(({ name }) => name);
     if (why) report.waivers.push({ name: edit.path, why, kind: "changed-tests", tests });
     else if (edit.before && (isTestPath(edit.path) || (inline.includes(edit) && tests.length)))

@@ -90,7 +90,7 @@ export class Sandbox {
     mounts.sort((a, b) => depthOf(a) - depthOf(b));
     for (const folder of [home, "/tmp", "/var/tmp"]) mkdirSync(root + folder, { recursive: true });
     for (const [path, text] of Object.entries(policy.files ?? {}))
-      put(root + path, (file) => writeFileSync(file, text));
+      if (!given.some(({ target }) => target === path)) put(root + path, (file) => writeFileSync(file, text));
 
     // With no backend, the scratch HOME is all there is, and links stand in for the mounts in it.
     const standIns = wrap ? [] : given.filter(({ target }) => isInside(home, target));

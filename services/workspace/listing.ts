@@ -16,7 +16,7 @@ const NEVER_A_KEY = /\.(py|[cm]?[jt]sx?|go|rs|java|[ch])$/;
 /** Never part of a project, even where nobody wrote a `.gitignore`. */
 export const BY_PRODUCTS = [
   ...["node_modules", ".venv", "venv", "/.env/", "__pycache__", "*.pyc", "*.egg-info", ".tox", ".DS_Store"],
-  ...[".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", "/target/"],
+  ...[".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", "/target/", ".gradle/"],
 ];
 
 /** Reads the user's repository without writing to it. */
