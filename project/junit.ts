@@ -34,10 +34,7 @@ function casesOf(suite: Suite): TestCase[] {
   ];
 }
 
-export function parseJunit(
-  reports: string[],
-  identify: (test: TestCase) => Pick<Reported, "file" | "group" | "name">,
-): Reported[] {
+export function parseJunit(reports: string[], identify: (test: TestCase) => Partial<Reported>): Reported[] {
   return reports
     .flatMap((report) => casesOf(parser.parse(report)))
     .map((test): Reported => {
@@ -46,19 +43,19 @@ export function parseJunit(
       // An error outside any class is how pytest reports a file that could not load.
       const failed = test.failure || test.classname ? "fail" : "error";
       return {
-        ...identify(test),
         status: test.failure || test.error ? failed : test.skipped ? "skip" : "pass",
         message,
+        ...identify(test),
       };
     });
 }
 
-/** A line that runs `command`, and then reports the JUnit XML that it wrote under `folder`, in files that fit `pattern`. */
-export function withJunitFiles(command: string, pattern: string = "*.xml", folder: string = "."): string {
+/** A line that runs `command`, and then reports the JUnit XML that it wrote in files that fit `pattern`. */
+export function withJunitFiles(command: string, pattern: string = "*.xml"): string {
   const mark = '"$TERCET_OUT/started"';
   const skipped = "\\( -name node_modules -o -name .git -o -name .venv \\) -prune";
   const written = `-type f -path '${pattern}' -newer ${mark} -exec grep -q '<testsuite' {} \\;`;
   // The pause is for file systems whose clock moves in steps.
   return `: >${mark}; sleep 0.01; (\n${command}\n); code=$?
-find ${folder} ${skipped} -o ${written} -exec cat {} + >>${REPORT} 2>/dev/null; exit $code`;
+find . ${skipped} -o ${written} -exec cat {} + >>${REPORT} 2>/dev/null; exit $code`;
 }

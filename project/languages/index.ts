@@ -2,6 +2,7 @@ import type { Language } from "../language.ts";
 import type { Runner } from "../runner.ts";
 import { exit } from "./any/exit.ts";
 import { any } from "./any/index.ts";
+import { c } from "./c/index.ts";
 import { go } from "./go/index.ts";
 import { java } from "./java/index.ts";
 import { javascript } from "./javascript/index.ts";
@@ -9,7 +10,7 @@ import { python } from "./python/index.ts";
 import { rust } from "./rust/index.ts";
 
 /** The first is the one that a plan uses when nothing names a language. */
-export const LANGUAGES: Language[] = [python, javascript, go, rust, java, any];
+export const LANGUAGES: Language[] = [python, javascript, go, rust, java, c, any];
 
 export const RUNNERS: Runner[] = LANGUAGES.flatMap((language) => language.runners);
 

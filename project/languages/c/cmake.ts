@@ -1,0 +1,87 @@
+import { hash } from "node:crypto";
+import { basename } from "node:path";
+import { parseJunit } from "../../junit.ts";
+import type { TestSettings } from "../../language.ts";
+import { REPORT, type Runner } from "../../runner.ts";
+import { stepsOf } from "../../shell-line.ts";
+import { splice } from "../../syntax.ts";
+import type { ProjectView } from "../../view.ts";
+
+const BUILD = '"$XDG_CACHE_HOME/cmake$PWD"';
+const TEST_OPTION = /^(?!.*(DISABLE|SKIP|NO_|FUZZ|CUDA|SYSTEM|EXTERNAL))(\w+_)?(UNIT_?)?TEST(S|ING)?$/i;
+
+export const isCMakeFile = (path: string): boolean =>
+  basename(path) === "CMakeLists.txt" || path.endsWith(".cmake");
+
+/** The commands in a CMake file, each with its arguments. */
+function callsIn(text: string): { name: string; words: string[] }[] {
+  const code = text.replace(/"(\\[^]|[^"\\])*"|#\[(=*)\[[^]*?\]\2\]|#.*/g, (it) => (it[0] === "#" ? "" : it));
+  return Array.from(
+    code.matchAll(/^\s*(\w+)\s*\(((?:"(?:\\[^]|[^"\\])*"|[^")])*)\)/gm),
+    ([, name = "", rest = ""]) => ({
+      name: name.toLowerCase(),
+      words: rest.match(/"(?:\\[^]|[^"\\])*"|\S+/g) ?? [],
+    }),
+  );
+}
+
+export function hasTests(project: ProjectView): boolean {
+  return project.files
+    .filter(isCMakeFile)
+    .flatMap((path) => callsIn(project.text(path)))
+    .some(({ name, words }) => name === "enable_testing" || (name === "include" && words[0] === "CTest"));
+}
+
+/** Builds outside the tree, with the project's own switch for its tests turned on, and runs them. */
+export function commandFor(project: ProjectView): string {
+  const switches = callsIn(project.text("CMakeLists.txt"))
+    .filter(({ name, words: [option = ""] }) => name.endsWith("option") && TEST_OPTION.test(option))
+    .map(({ words: [option] }) => ` -D${option}=ON`);
+  return `cmake -B ${BUILD}${switches.join("")} && cmake --build ${BUILD} && ctest --test-dir ${BUILD}`;
+}
+
+export function cmakeTestSettings(text: string): TestSettings {
+  const calls = callsIn(text).map(({ name, words }) => `${name}(${words.join(" ")})`);
+  const declaring = /^(add_test|enable_testing|\w+_discover_tests)\(|^(add_subdirectory|include)\(\S*test/i;
+  const disarming =
+    /\b(DISABLED|WILL_FAIL|SKIP_RETURN_CODE|(PASS|SKIP)_REGULAR_EXPRESSION|CTEST_CUSTOM_\w+)\b/;
+  return {
+    fixed: { "what counts as a pass": calls.filter((call) => disarming.test(call)).join() },
+    kept: Object.fromEntries(calls.filter((call) => declaring.test(call)).map((call) => [call, true])),
+  };
+}
+
+export const ctest: Runner = {
+  name: "ctest",
+  guide:
+    "C or C++ under CTest, in the style of the project's tests. A new file runs only if CMake lists it: add its add_executable and add_test to the end of the test folder's CMakeLists.txt, and send that whole. If that folder has none, add your cases to a test file that is already built, keeping every line of it",
+  starts: ([program = ""]) => basename(program) === "ctest",
+  takes: (path) => /(^|\/)tests?\/|test/i.test(path) && /\.(c|cc|cpp|cxx)$/.test(path),
+  async line(command, _files, project) {
+    const isBare = command === "ctest" && project.has("CMakeLists.txt");
+    const whole = isBare ? commandFor(project) : command;
+    const edits = (await stepsOf(whole)).flatMap(({ words: [first] }) =>
+      first && ctest.starts([first.value])
+        ? { from: first.to, to: first.to, text: ` --output-junit ${REPORT} --test-output-size-failed 20000` }
+        : [],
+    );
+    // CMake remembers options, so trees share a build only if their CMake files are the same.
+    const key = hash(
+      "sha256",
+      project.files
+        .filter(isCMakeFile)
+        .map((path) => project.text(path))
+        .join(),
+    );
+    const apart = whole.includes(BUILD) ? `XDG_CACHE_HOME="$XDG_CACHE_HOME/${key.slice(0, 12)}"; ` : "";
+    return `${apart}export CMAKE_BUILD_PARALLEL_LEVEL=$(nproc); ${splice(whole, edits)}`;
+  },
+  parse: ({ reports }) =>
+    parseJunit(reports, ({ name, failure, skipped: [skip] = [], "system-out": [output] = [] }) => ({
+      name,
+      // The report keeps a failure's text apart, and calls a test whose program is missing skipped.
+      ...(failure && { message: output }),
+      ...(typeof skip === "object" &&
+        /^(Unable|Required|Fixture)/.test(skip.message ?? "") && { status: "error" }),
+    })),
+};

@@ -1,0 +1,41 @@
+import { isInside } from "../../../services/workspace/paths.ts";
+import type { Language } from "../../language.ts";
+import { checkIn } from "../../steps.ts";
+import { foldersWith } from "../../view.ts";
+import { cmakeTestSettings, commandFor, ctest, hasTests, isCMakeFile } from "./cmake.ts";
+import { grammar } from "./grammar.ts";
+
+const SOURCE = /\.(c|cc|cpp|cxx|h|hh|hpp|hxx)$/;
+const TEST = /(^|\/)(tests?([-_]\w+)?|[^/]+[-_.](unit)?tests?)\.(c|cc|cpp|cxx)$/;
+
+/** C and C++. Their packages are the system's, so there is no installer. */
+export const c: Language = {
+  name: "c",
+  role: (path) => (TEST.test(path) ? "test" : SOURCE.test(path) ? "source" : undefined),
+  grammar: (path) => (SOURCE.test(path) ? grammar : undefined),
+  testSettings: (path, text) => (isCMakeFile(path) ? cmakeTestSettings(text) : undefined),
+  async components(project) {
+    const dirs = foldersWith(project, "CMakeLists.txt");
+    return dirs
+      .filter((dir) => !dirs.some((other) => other !== dir && isInside(other, dir)))
+      .filter((dir) => hasTests(project.within(dir)))
+      .map((dir) => ({
+        dir,
+        language: "c",
+        checks: [checkIn(dir, "ctest", commandFor(project.within(dir)))],
+      }));
+  },
+  infer: async (path, component) =>
+    ctest.takes(path) && component.has("CMakeLists.txt")
+      ? checkIn(".", "ctest", commandFor(component))
+      : undefined,
+  guide: async () =>
+    "C or C++: a program under tests/ that exits with 0 only if all is well, and a tests/CMakeLists.txt with its add_executable and add_test",
+  runners: [ctest],
+  toolchain: {
+    identify: "${CC:-cc} --version | head -1; cmake --version | head -1",
+    variables:
+      /^(CMAKE_(PREFIX_PATH|GENERATOR|BUILD_TYPE|TOOLCHAIN_FILE|POLICY_VERSION_MINIMUM)|CPATH|C(PLUS)?_INCLUDE_PATH)$/,
+    folders: () => process.env.CMAKE_PREFIX_PATH?.split(":") ?? [],
+  },
+};
