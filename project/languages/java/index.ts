@@ -1,41 +1,49 @@
-import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import type { Language } from "../../language.ts";
 import { checkIn } from "../../steps.ts";
-import { foldersWith } from "../../view.ts";
+import { components, GRADLE_SCRIPTS } from "./components.ts";
+import { gradleTestSettings } from "./gradle-script.ts";
 import { grammar } from "./grammar.ts";
 import { installer } from "./installer.ts";
-import { maven } from "./maven.ts";
+import { distributions } from "./launchers.ts";
+import { pomTestSettings } from "./pom.ts";
+import { gradle, maven } from "./runners.ts";
+import { globalSettings, localRepository } from "./settings.ts";
+
+const MANIFEST = /(^|\/)(pom\.xml|(build|settings)\.gradle(\.kts)?|libs\.versions\.toml)$/;
 
 export const java: Language = {
   name: "java",
-  role: (path) => (path.endsWith(".java") ? "source" : basename(path) === "pom.xml" ? "manifest" : undefined),
+  role(path) {
+    if (path.endsWith(".java")) return /(^|\/)src\/(\w+Test|testFixtures)\//.test(path) ? "test" : "source";
+    return MANIFEST.test(path) ? "manifest" : basename(path) === "gradle.lockfile" ? "lock" : undefined;
+  },
   grammar: (path) => (path.endsWith(".java") ? grammar : undefined),
   testSettings(path, text) {
-    if (/(^|\/)(junit-platform\.properties|\.mvn\/.+)$/.test(path))
+    if (/(^|\/)(junit-platform\.properties|testng\.xml|\.mvn\/[^/]+)$/.test(path))
       return { fixed: { "how tests are run": text } };
-    if (basename(path) !== "pom.xml") return undefined;
-    return {
-      fixed: {
-        "the test settings": text.match(
-          /<artifactId>maven-surefire-plugin[^]*?<\/plugin>|<(skipTests|maven\.test\.\w+|testSourceDirectory)>.*/g,
-        ),
-      },
-    };
+    if (/\.gradle(\.kts)?$/.test(path)) return gradleTestSettings(text);
+    return basename(path) === "pom.xml" ? pomTestSettings(text) : undefined;
   },
-  components: async (project) =>
-    foldersWith(project, "pom.xml")
-      .slice(0, 1)
-      .map((dir) => ({ dir, language: "java", checks: [checkIn(dir, "maven", "mvn test")] })),
-  infer: async (path) => (maven.takes(path) ? checkIn(".", "maven", "mvn test") : undefined),
+  components,
+  async infer(path, component) {
+    if (!maven.takes(path)) return undefined;
+    const isGradle = !component.has("pom.xml") && GRADLE_SCRIPTS.some((name) => component.has(name));
+    return isGradle ? checkIn(".", "gradle", "gradle test") : checkIn(".", "maven", "mvn test");
+  },
   guide: async () => maven.guide,
-  runners: [maven],
+  runners: [maven, gradle],
   toolchain: {
-    identify: "java --version | head -1; command -v mvn",
+    identify: "java --version | head -1; command -v mvn; command -v gradle",
     variables: /^(JAVA_HOME|MAVEN_HOME)$/,
-    folders: () => [process.env.JAVA_HOME ?? ""],
-    caches: () => [join(homedir(), ".m2/repository")],
-    env: () => ({ MAVEN_REPOSITORY: join(homedir(), ".m2/repository") }),
+    folders: () => [process.env.JAVA_HOME ?? "", distributions("mvn"), distributions("gradle")],
+    caches: () => [localRepository()],
+    files: () => Object.fromEntries(globalSettings().map((path) => [path, "<settings/>"])),
+    env: ({ cache }) => ({
+      GRADLE_USER_HOME: join(cache, "gradle"),
+      // Maven's own process is too short-lived to gain from the optimising compiler. Tests run in another.
+      MAVEN_OPTS: "-XX:TieredStopAtLevel=1",
+    }),
   },
   installer,
 };

@@ -1,23 +1,29 @@
-import { sh } from "../../support/world.ts";
 import type { RunnerSample, SyntaxSample } from "./sample.ts";
 
 const POM = `<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>
 <properties><maven.compiler.release>25</maven.compiler.release></properties>
 <dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version><scope>test</scope></dependency></dependencies></project>`;
 
+const ADD = "src/main/java/Add.java";
+const common = (files): RunnerSample => ({
+  files: {
+    ...files,
+    [ADD]: "public class Add {\n  public static int add(int a, int b) { return a - b; }\n}\n",
+  },
+  target: ADD,
+  path: (name) => `src/test/java/${name}Test.java`,
+  source: (name, a, b) =>
+    `public class ${name}Test {\n  @org.junit.Test public void ${name}() { org.junit.Assert.assertEquals(${a + b}, Add.add(${a}, ${b})); }\n}\n`,
+});
+
 export const runners: Record<string, RunnerSample> = {
-  maven: {
-    needs: "mvn --version",
-    setUp: sh("mvn -B -q test"),
-    files: {
-      "pom.xml": POM,
-      "src/main/java/Add.java":
-        "public class Add {\n  public static int add(int a, int b) { return a - b; }\n}\n",
-    },
-    target: "src/main/java/Add.java",
-    path: (name) => `src/test/java/${name}Test.java`,
-    source: (name, a, b) =>
-      `public class ${name}Test {\n  @org.junit.Test public void ${name}() { org.junit.Assert.assertEquals(${a + b}, Add.add(${a}, ${b})); }\n}\n`,
+  maven: { needs: "command -v mvn", ...common({ "pom.xml": POM }) },
+  gradle: {
+    needs: "command -v gradle",
+    ...common({
+      "build.gradle": `plugins { id 'java' }\nrepositories { mavenCentral() }\ndependencies { testImplementation 'junit:junit:4.13.2' }\n`,
+      "gradle.properties": "org.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",
+    }),
   },
 };
 
