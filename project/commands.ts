@@ -7,6 +7,7 @@ import { type Command, type Outcome, Sandbox } from "../services/sandbox/sandbox
 import type { Secrets } from "../services/secrets/secrets.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import { isInside } from "../services/workspace/paths.ts";
+import { TercetError } from "../state/errors.ts";
 import type { RunSpec } from "../state/options.ts";
 import type { Needs } from "../state/project.ts";
 import type { Installed } from "./installer.ts";
@@ -61,6 +62,9 @@ export class Commands {
 
   static async open(parts: CommandParts): Promise<Commands> {
     const { spec, workDir } = parts;
+    const unset = spec.env.find((name) => process.env[name] === undefined);
+    if (unset)
+      throw new TercetError("usage", `--env names ${unset}, which is not set`, "Export it and try again.");
     mkdirSync(workDir, { recursive: true, mode: 0o700 });
     const backend = spec.sandbox ? await chooseBackend(workDir) : NO_SANDBOX;
     // A document's folder may be HOME, and is none of the run's business.

@@ -4,7 +4,7 @@ import type { Check, Component, Needs } from "../state/project.ts";
 import { CONFIG_FILE, type Configured, readConfig } from "./config.ts";
 import { languageOf } from "./files.ts";
 import { LANGUAGES, RUNNERS, runnerNamed } from "./languages/index.ts";
-import { checkIn, checksOf } from "./steps.ts";
+import { checkIn, checksOf, type LineReader } from "./steps.ts";
 import { ownerOf, type ProjectView } from "./view.ts";
 
 /** `check`, with what its component needs. */
@@ -18,12 +18,18 @@ export function withNeeds(check: Check, { setup, env, envFiles, services }: Need
   };
 }
 
-async function configure(given: Configured, detected: Component[]): Promise<Component[]> {
+async function configure(
+  given: Configured,
+  detected: Component[],
+  project: ProjectView,
+): Promise<Component[]> {
   const { dir, test, checks: linters, setup, env, env_files, services } = given;
   const needs: Needs = { setup, env, services, envFiles: env_files?.map((path) => join(dir, path)) };
   const isKept = ({ origin }: Check): boolean => !(origin === "lint" ? linters : test);
+  const expand: LineReader["expand"] = (words, inner) =>
+    LANGUAGES.map((language) => language.expand?.(words, inner, project)).find(Boolean);
   const own = [
-    ...(test ? await checksOf({ line: test, dir }, { runners: RUNNERS }) : []),
+    ...(test ? await checksOf({ line: test, dir }, { runners: RUNNERS, expand }) : []),
     ...(linters ?? []).map((command) => checkIn(dir, "exit", command, "lint")),
   ];
   const [first = { dir, checks: [] }, ...others] = detected.map((found) => ({
@@ -54,6 +60,7 @@ export async function findComponents(project: ProjectView): Promise<Component[]>
       ...(await configure(
         given,
         needed.filter(({ dir }) => dir === given.dir),
+        project,
       )),
     );
   return components;

@@ -1,6 +1,7 @@
 import type { Check, Component } from "../state/project.ts";
 import type { Installer } from "./installer.ts";
 import type { Runner } from "./runner.ts";
+import type { Expansion } from "./steps.ts";
 import type { Grammar, Import, Syntax } from "./syntax.ts";
 import type { ProjectView } from "./view.ts";
 
@@ -44,6 +45,8 @@ export interface Language {
   testSettings(path: string, text: string, syntax: Syntax): TestSettings | undefined;
   /** The folders that have checks of their own in this language, or could have. */
   components(project: ProjectView): Promise<Component[]>;
+  /** What a command in `dir` stands for, as `npm test` stands for a script. */
+  expand?(words: string[], dir: string, project: ProjectView): Expansion[] | undefined;
   /** The check for a new test file in a component that has none for it. `path` and `component` start at its folder. */
   infer(path: string, component: ProjectView): Promise<Check | undefined>;
   /** How to write the first tests of a project that has none. */

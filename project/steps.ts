@@ -5,7 +5,12 @@ import type { Runner } from "./runner.ts";
 import { stepsOf } from "./shell-line.ts";
 
 const LINTER =
-  /^(eslint|xo|standard|semistandard|biome|oxlint|prettier|tsd|knip|publint|ruff|mypy|pyright|flake8|pylint|black|isort|golangci-lint|shellcheck)$/;
+  /^(eslint|xo|standard|semistandard|biome|oxlint|prettier|tsd|tstyche|attw|stylelint|markdownlint(-cli2)?|cspell|knip|publint|ruff|mypy|pyright|flake8|pylint|black|isort|golangci-lint|shellcheck)$/;
+
+function lints(words: string[]): boolean {
+  const tool = words.find((word) => !/^(npx|pnpm|yarn|exec|uv|poetry|run|python3?|-.*)$/.test(word)) ?? "";
+  return LINTER.test(basename(tool)) || words.includes("--noEmit");
+}
 
 /** A line that a step stands for, as `npm run lint` stands for that script. */
 export interface Expansion {
@@ -51,7 +56,7 @@ async function placeSteps(
         text: step.text,
         dir,
         runner,
-        isLint: !runner && (isLint || LINTER.test(basename(program))),
+        isLint: !runner && (isLint || lints(words)),
       });
     }
   }

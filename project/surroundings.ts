@@ -1,4 +1,5 @@
-import { existsSync, lstatSync } from "node:fs";
+import { hash } from "node:crypto";
+import { existsSync, lstatSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, relative } from "node:path";
 import type { Mount } from "../services/sandbox/policy.ts";
 import { valuesIn } from "../services/secrets/credential-file.ts";
@@ -41,7 +42,7 @@ export interface Surroundings {
 async function readEnvFiles(
   dir: string,
   paths: string[],
-  secrets: Secrets,
+  { secrets, workDir }: SurroundingsParts,
 ): ReturnType<Surroundings["envFiles"]> {
   const env: Record<string, string> = {};
   const mounts = await Array.fromAsync(paths, async (path): Promise<Mount> => {
@@ -51,16 +52,13 @@ async function readEnvFiles(
       throw new TercetError("input", cause, "Make the file, or take it out of the list.");
     }
     const { default: dotenv } = await import("dotenv");
-    const text = readUserText(source);
-    const values = dotenv.parse(text);
-    await secrets.learn(Object.values(await valuesIn(text)).flat(), "sealed");
     // A model service's key is for Tercet, whatever file it shares.
-    Object.assign(
-      env,
-      values,
-      ...["DEEPSEEK_API_KEY", "OPENAI_API_KEY"].map((name) => name in values && { [name]: "" }),
-    );
-    return { source, target: source, access: "read" };
+    const text = readUserText(source).replace(/^.*\b(DEEPSEEK|OPENAI|LANGSMITH)_API_KEY\b.*$/gm, "");
+    await secrets.learn(Object.values(await valuesIn(text)).flat(), "sealed");
+    Object.assign(env, dotenv.parse(text));
+    const copy = join(workDir, `env-${hash("sha256", path)}`);
+    writeFileSync(copy, text);
+    return { source: copy, target: source, access: "read" };
   });
   return { env, mounts };
 }
@@ -77,7 +75,7 @@ export async function surroundingsOf(
   parts: SurroundingsParts,
   canMount: boolean,
 ): Promise<Surroundings> {
-  const { snapshots, secrets, workDir } = parts;
+  const { snapshots, workDir } = parts;
   // A worker on another machine has the snapshot, but not the folder.
   const repository = existsSync(dir) ? await repositoryOf(dir) : undefined;
   const root = repository ?? dir;
@@ -93,7 +91,7 @@ export async function surroundingsOf(
     dir,
     root,
     installed,
-    envFiles: (paths) => readEnvFiles(dir, paths, secrets),
+    envFiles: (paths) => readEnvFiles(dir, paths, parts),
     programsFor(inner, mounts) {
       const found = [...new Map(mounts.map((mount) => [mount.target, mount])).values()]
         .filter(

@@ -38,6 +38,11 @@ function variablesMatching(...patterns: (RegExp | undefined)[]): Record<string, 
   return Object.fromEntries(Object.entries(process.env).filter(isWanted)) as Record<string, string>;
 }
 
+/** `npx` and `npm run` put the packages of the current folder, and of those above it, on the PATH. */
+function isAddedByNpm(folder: string): boolean {
+  return folder.endsWith("/node_modules/.bin") && isInside(join(folder, "../.."), process.cwd());
+}
+
 /** The programs that the user's shell would run, as a sandbox is to see them. */
 export class Toolchains {
   /** The user's PATH, without the folders that a project can fill. */
@@ -65,7 +70,7 @@ export class Toolchains {
   static around(root: string): Toolchains {
     const given = [...(process.env.PATH ?? "").split(delimiter), dirname(process.execPath)];
     const path = [...new Set(given)].filter(
-      (folder) => isAbsolute(folder) && !isInside(root, realPath(folder)),
+      (folder) => isAbsolute(folder) && !isInside(root, realPath(folder)) && !isAddedByNpm(folder),
     );
     return Toolchains.known.getOrInsertComputed(
       JSON.stringify([path, homedir()]),

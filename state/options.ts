@@ -35,7 +35,9 @@ export const RunOptions = Limits.extend({
   sandbox: z.boolean().default(true),
   network: z.boolean().default(false),
   /** Ports of the host's loopback that checks may reach. */
-  allowPort: z.array(count.max(65_535)).default([]),
+  allowPort: z
+    .array(count.min(1024, "ports below 1024 cannot be opened in the sandbox").max(65_535))
+    .default([]),
   /** The names of the user's variables that checks are given. */
   env: z
     .array(

@@ -8,7 +8,7 @@ import { type Check, describeCheck } from "../state/project.ts";
 import { isRed } from "../state/tests.ts";
 import type { Checker, Job, JobResult } from "./checker.ts";
 import { mentions, MISSING_NAME } from "./findings.ts";
-import { obstacleOf } from "./obstacles.ts";
+import { unmetNeed } from "./obstacles.ts";
 
 const TIMEOUT_MS = 900_000;
 const ABOUT_THE_BUILD = /compil|\bbuild|syntax error|import error|编译|构建/i;
@@ -60,10 +60,8 @@ export async function whyDead(
   const [first] = red;
   if (!first || results.some(({ status }) => status === "pass")) return undefined;
   using view = await project.view(base);
-  const obstacles = await Array.fromAsync(red, (result) =>
-    obstacleOf({ result, check, project: view, spec }),
-  );
-  if (!obstacles.every(Boolean)) return undefined;
+  const needs = await Array.fromAsync(red, (result) => unmetNeed({ result, check, project: view, spec }));
+  if (red.some(({ status }, index) => status !== "error" && !needs[index])) return undefined;
 
   const { problems } = await project.packages.of(base);
   const said = red.map(({ message }) => message).join("\n");
@@ -73,14 +71,14 @@ export async function whyDead(
   const isAskedFor =
     named.some((path) => mentions(spec.requirement, path)) ||
     (named.length > 0 && ABOUT_THE_BUILD.test(spec.requirement));
-  const isSetting = /^it (needs|reads)/.test(obstacles[0] ?? "");
-  if (!problems.length && !timedOut && !isSetting && (lacksOwnCode || isAskedFor)) return undefined;
+  const [need] = needs;
+  if (!problems.length && !timedOut && (isAskedFor || (lacksOwnCode && !need))) return undefined;
 
   const cause = `The project's tests (${describeCheck(check)}) cannot start: ${excerpt(first.message ?? "", 500)}`;
   const remedy = timedOut
     ? "Raise --check-timeout."
-    : isSetting
-      ? `I${obstacles[0]?.slice(1)}.`
+    : need
+      ? `I${need.slice(1)}.`
       : (problems[0] ??
         "Install what they need, or set `test` in tercet.toml. If mending this is the task, name the file in the requirement.");
   return new TercetError("toolchain", cause, remedy);

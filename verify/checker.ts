@@ -69,6 +69,7 @@ function resultOfExit(check: Check, outcome: Outcome, tests: TestResult[], timeo
 /** Runs checks on trees. Results are stored by tree and check, so nothing runs twice unless asked to. */
 export class Checker {
   readonly project: Project;
+  private readonly dead = new Map<string, JobResult>();
 
   constructor(project: Project) {
     this.project = project;
@@ -82,7 +83,7 @@ export class Checker {
     const files = check.runner === "exit" ? undefined : job.files;
     const key = JSON.stringify([tree, check.dir, check.setup, check.command, files, attempt]);
     const name = `results/${createHash("sha256").update(key).digest("hex").slice(0, 16)}`;
-    const stored = await record.get<JobResult>(name);
+    const stored = this.dead.get(name) ?? (await record.get<JobResult>(name));
     // A timeout is not final: the user may resume with a longer limit.
     if (stored && !(stored.timedOut && (spec.checkTimeout ?? 0) * 1000 > stored.ms)) return stored;
     const result = await this.execute(
@@ -95,7 +96,8 @@ export class Checker {
       result.results.length > 0 &&
       !result.timedOut &&
       result.results.every(({ status }) => status === "error");
-    if (!isDead || tree !== (await this.project.base())) await record.put(name, result);
+    if (isDead) this.dead.set(name, result);
+    else await record.put(name, result);
     return result;
   }
 

@@ -20,7 +20,7 @@ export interface Placed {
   result: TestResult;
   check: Check;
   project: ProjectView;
-  spec: Pick<RunSpec, "dir" | "env">;
+  spec: Pick<RunSpec, "dir" | "env" | "requirement">;
 }
 
 /** A file that the test names and the user's folder has, but no snapshot. */
@@ -46,38 +46,57 @@ function withheldFile(text: string, { result, check, project, spec }: Placed): s
     .find((path) => path.length < 200 && statSync(join(spec.dir, path), { throwIfNoEntry: false })?.isFile());
 }
 
-/** Why a test that did not pass could not really run here, with the remedy. Nothing if it simply fails. */
-export async function obstacleOf(placed: Placed): Promise<string | undefined> {
-  const { result, check, project, spec } = placed;
-  const { message = "", file, status } = result;
-  const source = file ? project.text(file) : "";
-  if (NO_SERVICE.test(message))
-    return "it needs a server. Start one with `services` in tercet.toml, reach a running one with --allow-port, or pass --network";
-
-  const loaded = [...((file && (await loadedBy(file, project))) || [])]
-    .map((path) => project.text(path))
-    .join("\n");
+/** A variable that the test reads and is not given. One that it sets itself, or that the work is about, is no obstacle. */
+function missingVariable(
+  { result, check, spec }: Placed,
+  source: string,
+  loaded: string,
+): string | undefined {
+  const { message = "" } = result;
   const read = (text: string): string[] => Array.from(text.matchAll(VARIABLE), ([, name = ""]) => name);
   const named = (message.match(/\b[A-Z][A-Z\d_]{2,}\b/g) ?? []).filter(
     (name) => name in process.env || message.includes(`KeyError: '${name}'`),
   );
-  const variable = [
+  const isSet = (name: string): boolean =>
+    name in (check.env ?? {}) ||
+    spec.env.includes(name) ||
+    new RegExp(`(?i:setenv|stubenv)\\W+${name}\\b|\\b${name}["'\\]]* ?(=[^=]|:)`).test(source);
+  return [
     ...named,
     ...read(message),
     ...read(source),
     ...read(loaded).filter((name) => name in process.env),
-  ].find((name) => !ORDINARY.test(name) && !(name in (check.env ?? {})) && !spec.env.includes(name));
+  ].find((name) => !ORDINARY.test(name) && !isSet(name) && !spec.requirement.includes(name));
+}
+
+/** What a test that did not pass lacks here, with the remedy: a server, a file or a variable. */
+export async function unmetNeed(placed: Placed): Promise<string | undefined> {
+  const { message = "", file } = placed.result;
+  if (NO_SERVICE.test(message))
+    return "it needs a server. Start one with `services` in tercet.toml, reach a running one with --allow-port, or pass --network";
+  const { project, check } = placed;
+  const source = file ? project.text(file) : "";
+  const loaded = [...((file && (await loadedBy(file, project))) || [])]
+    .map((path) => project.text(path))
+    .join("\n");
   const path = withheldFile(`${message}\n${source}\n${/\.env\b|dotenv/.exec(loaded)?.[0] ?? ""}`, placed);
   if (path)
     return `it needs ${path}, which is not committed. Commit it, or name it under \`env_files\` in tercet.toml`;
-  if (variable && !check.envFiles?.length)
-    return `it reads ${variable}. Pass --env ${variable}, or set it under \`env\` in tercet.toml`;
-  const lastLine =
-    message
-      .trim()
-      .split("\n")
-      .findLast((line) => /error|not found|finish/i.test(line)) ?? message.trim().split("\n").at(-1);
-  return status === "fail" ? undefined : `${lastLine?.trim().slice(0, 200) || "it is skipped"}`;
+  const variable = !check.envFiles?.length && missingVariable(placed, source, loaded);
+  return variable
+    ? `it reads ${variable}. Pass --env ${variable}, or set it under \`env\` in tercet.toml`
+    : undefined;
+}
+
+/** Why a test could not really run here. Nothing if it simply fails, or is skipped for a reason of its own. */
+export async function obstacleOf(placed: Placed): Promise<string | undefined> {
+  const { status, message = "" } = placed.result;
+  const lines = message.trim().split("\n");
+  const gist = lines.findLast((line) => /error|not found|finish/i.test(line)) ?? lines.at(-1);
+  return (
+    (await unmetNeed(placed)) ??
+    (status === "error" ? gist?.trim().slice(0, 200) || "it did not load" : undefined)
+  );
 }
 
 /** Whether a test can load, or names, one of these files. Where that cannot be told, it reaches all of its check's folder. */

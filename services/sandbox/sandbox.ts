@@ -1,4 +1,12 @@
-import { mkdirSync, mkdtempSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { dirname, join } from "node:path";
 import type { Service } from "../../state/project.ts";
@@ -86,11 +94,19 @@ export class Sandbox {
       mkdirSync(root + target, { recursive: true });
       return { source: root + target, target, access: "write" };
     });
-    const mounts = [...new Map([...given, ...hidden].map((mount) => [mount.target, mount])).values()];
+    // A file that would lie inside a mount is mounted in turn, unless the policy mounts one there itself.
+    const covers = Object.entries(policy.files ?? {}).flatMap(([target, text], index): Mount | [] => {
+      const outer = given.filter((mount) => isInside(mount.target, target));
+      if (outer.some((mount) => mount.target === target) || (outer.length && !existsSync(target))) return [];
+      const source = outer.length ? join(root, `tercet/file-${index}`) : root + target;
+      put(source, (file) => writeFileSync(file, text));
+      return outer.length ? { source, target, access: "read" } : [];
+    });
+    const mounts = [
+      ...new Map([...given, ...covers, ...hidden].map((mount) => [mount.target, mount])).values(),
+    ];
     mounts.sort((a, b) => depthOf(a) - depthOf(b));
     for (const folder of [home, "/tmp", "/var/tmp"]) mkdirSync(root + folder, { recursive: true });
-    for (const [path, text] of Object.entries(policy.files ?? {}))
-      if (!given.some(({ target }) => target === path)) put(root + path, (file) => writeFileSync(file, text));
 
     // With no backend, the scratch HOME is all there is, and links stand in for the mounts in it.
     const standIns = wrap ? [] : given.filter(({ target }) => isInside(home, target));

@@ -41,7 +41,11 @@ test("an env file is named when it is missed, and once listed reaches the checks
   const prints = jsTest(
     'test("token", () => { process.loadEnvFile(".env.local"); console.log(process.env.TOKEN); assert.ok(process.env.TOKEN); });',
   );
-  const files = { ...BUGGY, ".env.local": "TOKEN=made-up-value-42\n", "token.test.js": prints };
+  const files = {
+    ...BUGGY,
+    ".env.local": "TOKEN=made-up-value-42\nDEEPSEEK_API_KEY=mine\n",
+    "token.test.js": prints,
+  };
   expect((await (await world(FIXING, files)).run()).message).toMatch(
     /could not run here: it needs \.env\.local.*env_files/,
   );
@@ -49,7 +53,12 @@ test("an env file is named when it is missed, and once listed reaches the checks
   const coder = [call("run", { command: "cat .env.local; echo $TOKEN | base64" }), file("add.js", GOOD)];
   const w = await world(
     { ...FIXING, coder },
-    { ...files, "tercet.toml": config('env_files = [".env.local"]\nchecks = ["echo $TOKEN; test $TOKEN"]') },
+    {
+      ...files,
+      "tercet.toml": config(
+        'env_files = [".env.local"]\nchecks = ["echo $TOKEN; test $TOKEN && ! grep mine .env.local"]',
+      ),
+    },
   );
   const { runId, message } = await w.run();
   expect(message).toMatch(/^3 checks pass/);
