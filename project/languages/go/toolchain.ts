@@ -1,0 +1,49 @@
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Toolchain } from "../../language.ts";
+
+/** The settings that bear on a build. Those about proxies can hold a password. */
+const BUILD_SETTINGS = /^(GO(ROOT|PATH|FLAGS|EXPERIMENT|DEBUG|AMD64|ARM64)|CGO_\w+|CC|CXX)$/;
+const CACHE_PROGRAM = fileURLToPath(new URL("./go-cache.mjs", import.meta.url));
+
+/** Where `go env -w` writes. */
+export function settingsFile(): string {
+  return process.env.GOENV || join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "go/env");
+}
+
+/** The user's settings as `go env` would give them, bar defaults. */
+export function settings(): Record<string, string> {
+  const text = existsSync(settingsFile()) ? readFileSync(settingsFile(), "utf8") : "";
+  const written = Array.from(text.matchAll(/^(\w+)=(.*)$/gm), ([, name, value]) => [name, value]);
+  return Object.fromEntries([...written, ...Object.entries(process.env)].filter(([, value]) => value));
+}
+
+function moduleCache(): string {
+  const { GOMODCACHE, GOPATH = join(homedir(), "go") } = settings();
+  return GOMODCACHE ?? join(GOPATH.split(delimiter)[0]!, "pkg/mod");
+}
+
+function buildCache(): string {
+  const { GOCACHE, XDG_CACHE_HOME = join(homedir(), ".cache") } = settings();
+  return GOCACHE ?? join(XDG_CACHE_HOME, "go-build");
+}
+
+export const toolchain: Toolchain = {
+  identify:
+    "GOTOOLCHAIN=local go env GOROOT GOVERSION && $(GOTOOLCHAIN=local go env CC) -print-libgcc-file-name",
+  folders: () => [buildCache(), CACHE_PROGRAM],
+  caches: () => [moduleCache()],
+  env: ({ cache, isOffline }) => ({
+    ...Object.fromEntries(Object.entries(settings()).filter(([name]) => BUILD_SETTINGS.test(name))),
+    GOMODCACHE: moduleCache(),
+    GOCACHE: join(cache, "go-build"),
+    GOCACHEPROG: [process.execPath, CACHE_PROGRAM, join(cache, "go-build"), buildCache()]
+      .map((word) => `"${word}"`)
+      .join(" "),
+    // Otherwise a line in go.mod chooses the program that runs.
+    GOTOOLCHAIN: "local",
+    ...(isOffline && { GOPROXY: "off" }),
+  }),
+};
