@@ -1,4 +1,5 @@
 import type { Grammar } from "../../syntax.ts";
+import { examples } from "./examples.ts";
 
 export const grammar: Grammar = {
   name: "rust",
@@ -12,7 +13,9 @@ export const grammar: Grammar = {
     (macro_invocation macro: (_) @call)
     (call_expression function: (_) @call)
     (attribute . (_) @call)
-    ((attribute_item) @inline @_mark . (attribute_item)* . [(mod_item body: (_)) (function_item)] @inline
-      (#match? @_mark "^#.(cfg.test.|test)."))`,
+    (source_file (attribute_item) @inline @_mark . [(attribute_item) (line_comment)]* .
+      [(mod_item) (function_item) (use_declaration) (impl_item) (macro_definition)] @inline
+      (#match? @_mark "^#.(cfg.(all.)?test[,)]|([a-z_]+::)?test[^a-z_])"))`,
+  examples,
   blank: (_, body) => body.replace("{", '{ if true { panic!("hollow") }'),
 };

@@ -1,0 +1,57 @@
+import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { stringify } from "smol-toml";
+import type { Toolchain } from "../../language.ts";
+import { readToml, type Table } from "./crates.ts";
+
+/** Cargo reads the first of these that exists. */
+export const CONFIG_NAMES: string[] = ["config", "config.toml"];
+
+export function cargoHome(name: string): string {
+  return join(process.env.CARGO_HOME ?? join(homedir(), ".cargo"), name);
+}
+
+export function usersToml(names: string[]): Table {
+  const path = names.map(cargoHome).find((each) => existsSync(each));
+  return readToml(path ? readFileSync(path, "utf8") : "");
+}
+
+/** Each registry with its address alone: the rest is a token, or a program that gives one. */
+export function indexesOf(registries: Table = {}): Table {
+  return Object.fromEntries(Object.entries(registries).map(([name, { index }]) => [name, { index }]));
+}
+
+/** The user's settings that say where cached crates came from and how to build them. */
+function offlineSettings(): Record<string, string> {
+  const { source, registries, patch, resolver, target, profile, alias, build = {} } = usersToml(CONFIG_NAMES);
+  // A wrapper such as sccache needs a server or a cache of its own, and the result is the same without it.
+  const { rustflags, rustdocflags, jobs } = build;
+  const kept = { source, patch, resolver, target, profile, alias, registries: indexesOf(registries) };
+  const text = stringify({ ...kept, build: { rustflags, rustdocflags, jobs } });
+  const path = CONFIG_NAMES.map(cargoHome).find((each) => existsSync(each));
+  return path ? { [path]: text.replace(/(?<=https?:\/\/)[^/"@]*@/g, "") } : {};
+}
+
+function localSources(): string[] {
+  return Object.values<Table>(usersToml(CONFIG_NAMES).source ?? {})
+    .flatMap((source) => source.directory ?? source["local-registry"] ?? [])
+    .map((path) => resolve(cargoHome(".."), path));
+}
+
+export const toolchain: Toolchain = {
+  identify: "rustc --print sysroot && cargo --version && cc -print-libgcc-file-name",
+  variables: /^(CARGO_(HOME|REGISTRIES_\w+_INDEX)|RUSTUP_(HOME|TOOLCHAIN)|RUST(DOC)?FLAGS|RUST_MIN_STACK)$/,
+  folders: () => [process.env.RUSTUP_HOME ?? join(homedir(), ".rustup"), ...localSources()],
+  caches: () => ["registry", "git"].map(cargoHome),
+  files: offlineSettings,
+  env: ({ cache, isOffline }) => ({
+    CARGO_TARGET_DIR: join(cache, "cargo"),
+    CARGO_NET_OFFLINE: String(isOffline),
+    RUSTUP_AUTO_INSTALL: "0",
+    // The runner reads Cargo's ordinary words.
+    CARGO_TERM_COLOR: "never",
+    CARGO_TERM_QUIET: "false",
+    CARGO_TERM_VERBOSE: "false",
+  }),
+};
