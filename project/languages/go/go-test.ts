@@ -85,7 +85,7 @@ export const goTest: Runner = {
   starts: (words) => placeOfVerb(words) !== undefined,
   takes: (path) => path.endsWith("_test.go"),
   async line(command, files, project) {
-    const [{ words = [] } = {}] = await stepsOf(command);
+    const words = (await stepsOf(command))[0]?.words ?? [];
     const [verb, ...args] = words.slice(placeOfVerb(words.map(({ value }) => value)));
     const packages = packagesAmong(args);
     const isFiltered = args.some(({ value }) => /^--?run(=|$)/.test(value));
@@ -111,7 +111,7 @@ export const goTest: Runner = {
     const built = byPackage.get("") ?? [];
     byPackage.delete("");
     return [...byPackage].flatMap(([name, events]) => {
-      const files = filesOfPackage(name, project).filter(goTest.takes);
+      const files = filesOfPackage(name, project).filter((path) => goTest.takes(path));
       const sources = files.map((path): [string, string] => [path, project.text(path)]);
       return resultsOf(name, events, sources, built);
     });

@@ -24,7 +24,8 @@ function role(path: string): FileRole | undefined {
 async function tagsIn(makefile: string): Promise<string[]> {
   const recipe = /^tests? *:.*\n((?:\t.*\n?)*)/m.exec(makefile)?.[1] ?? "";
   const steps = await stepsOf(recipe.replace(/^\t[@-]*/gm, "").replace(/\$[({]GO\w*[)}](?= test)/g, "go"));
-  const words = steps.map((step) => step.words.map(({ value }) => value)).find(goTest.starts) ?? [];
+  const words =
+    steps.map((step) => step.words.map(({ value }) => value)).find((each) => goTest.starts(each)) ?? [];
   const flat = words.flatMap((word) => word.split(/(?<=^--?tags)=/));
   const tags = flat.find((_, index) => /^--?tags$/.test(flat[index - 1] ?? ""));
   return tags && /^[\w., ]+$/.test(tags) ? ["-tags", tags] : [];

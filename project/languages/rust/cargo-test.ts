@@ -82,7 +82,7 @@ function resultsOf(section: string, artifacts: Artifact[], { dir, project }: Run
   // The path that Cargo prints starts at a member's own folder, so two members may have the same.
   const group = crate ?? (source && isInside(dir, source.src_path) ? relative(dir, source.src_path) : shown);
   const texts = new Map<string, string>();
-  const textOf = (path: string): string => texts.getOrInsertComputed(path, project.text);
+  const textOf = (path: string): string => texts.getOrInsertComputed(path, () => project.text(path));
   const tests = readLibtest(section)
     // Tests that share a name are told apart by their order.
     .sort((a, b) => BY_NUMBER.compare(a.name, b.name))
@@ -106,7 +106,7 @@ export const cargoTest: Runner = {
   guide: "Rust: cargo test, integration tests in tests/*.rs beside the Cargo.toml of the crate under test",
   starts: (words) => placeOfVerb(words) !== undefined,
   async line(command, files, project) {
-    const [{ words = [] } = {}] = await stepsOf(command);
+    const words = (await stepsOf(command))[0]?.words ?? [];
     const values = words.map(({ value }) => value);
     const verb = words[placeOfVerb(values)!]!;
     const selection = files ? await selectionOf(files, values, project) : [];
