@@ -1,6 +1,5 @@
-import { dirname, join } from "node:path";
-import type { Grammar, Import } from "../../syntax.ts";
-import type { ProjectView } from "../../view.ts";
+import type { Grammar } from "../../syntax.ts";
+import { CODE } from "./command.ts";
 
 const FUNCTION = "[(arrow_function) (function_expression) (class)]";
 const DECLARATION = `[(function_declaration name: (_) @name) (generator_function_declaration name: (_) @name)
@@ -37,19 +36,7 @@ const [JAVASCRIPT, TYPESCRIPT, TSX] = ["javascript", "typescript", "tsx"].map((n
   blank,
 }));
 
-export const CODE = /\.[cm]?[jt]sx?$/;
-
 export function grammar(path: string): Grammar | undefined {
   if (!CODE.test(path)) return undefined;
   return path.endsWith(".tsx") ? TSX : path.endsWith("ts") ? TYPESCRIPT : JAVASCRIPT;
-}
-
-export function resolve({ module }: Import, from: string, project: ProjectView): string[] {
-  if (!module.startsWith(".")) return [];
-  const path = join(dirname(from), module);
-  const stems = [path.replace(CODE, ""), join(path, "index")];
-  const endings = ["js", "ts", "mjs", "mts", "cjs", "cts", "jsx", "tsx", "json"];
-  return [path, ...stems.flatMap((stem) => endings.map((ending) => `${stem}.${ending}`))].filter((file) =>
-    project.has(file),
-  );
 }

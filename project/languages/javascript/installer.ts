@@ -1,48 +1,99 @@
 import { isBuiltin } from "node:module";
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
-import { shellWords } from "../../../services/process.ts";
-import type { Installer } from "../../installer.ts";
-import { foldersWith } from "../../view.ts";
-import { dependenciesOf, parseManifest } from "./manifest.ts";
+import { basename, dirname, join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import type { Installed, Installer, InstallJob } from "../../installer.ts";
+import { Install } from "./install.ts";
+import { lacksPackages, undeclared } from "./installed.ts";
+import { managerOf, pnpm, usesPlugNPlay } from "./managers.ts";
+import { declares, installedPartOf, parseManifest, stringsIn } from "./manifest.ts";
+import { testScriptOf } from "./scripts.ts";
+import { membersOf, packagesOf, parseYaml, PNPM_WORKSPACE } from "./workspace.ts";
 
-/** Which registry to ask, with no variable to fill in. */
-const SAFE_SETTING =
-  /^((@[\w.-]+:)?registry|\/\/\S+:_authToken|legacy-peer-deps|save-exact|omit-lockfile-registry-resolved) *=[^$]*$/;
+const USERS_SETTINGS = [
+  ".npmrc",
+  ".yarnrc",
+  ".yarnrc.yml",
+  ".config/pnpm/rc",
+  ".config/pnpm/config.yaml",
+  ".config/pnpm/auth.ini",
+];
+/** A range, a tag, another registry package under an alias, or one of the project's own. */
+const FROM_REGISTRY =
+  /^(npm:(@[\w.-]+\/)?[\w.-]+@?|workspace:|catalog:)?(?!\.)[\w\s.*^~<>=|$+-]*(?<!\.tgz|\.tar|\.gz)$/;
+
+function rootOf(job: InstallJob, dir: string): string {
+  return packagesOf(job.project).find((each) => each.dir === dir)?.root ?? dir;
+}
+
+async function needsInstall(job: InstallJob, root: string): Promise<boolean> {
+  const members = membersOf(job.project, root);
+  const isHarmless = (path: string): boolean =>
+    basename(path) === "package.json" &&
+    isDeepStrictEqual(installedPartOf(job.usersFile(path)), installedPartOf(job.read(path)));
+  if (job.changed.some((path) => rootOf(job, dirname(path)) === root && !isHarmless(path))) return true;
+  const isUsed = root === "." || members.some(({ manifest, isAside }) => !isAside && testScriptOf(manifest));
+  if (!isUsed) return false;
+  const map = join(root, ".pnp.cjs");
+  if (usesPlugNPlay(job.project.within(root))) return !job.present.includes(map) && !job.project.has(map);
+  return lacksPackages(job, members);
+}
 
 export const installer: Installer = {
   prefix: "npm",
-  spec: /^(@[a-z\d][\w.-]*\/)?[a-z\d][\w.-]*(?<!\.tgz)(@[\^~]?\d[\w.-]*)?$/,
+  spec: /^(@[a-z\d][\w.-]*\/)?[a-z\d][\w.-]*(@([\^~]?\d[\w.-]*|latest))?(?<!\.tgz|\.tar|\.gz)$/,
   registry: {
-    files: () => [process.env.NPM_CONFIG_USERCONFIG ?? join(homedir(), ".npmrc")],
-    variables: /^npm_config_(registry|userconfig|cafile|(https_)?proxy|noproxy)$/i,
-    env: { npm_config_ignore_scripts: "true", npm_config_audit: "false" },
+    files: () =>
+      [
+        process.env.NPM_CONFIG_USERCONFIG ?? process.env.npm_config_userconfig ?? [],
+        join(process.execPath, "../../etc/npmrc"),
+        USERS_SETTINGS.map((path) => join(homedir(), path)),
+      ].flat(),
+    variables:
+      /^(p?npm_config_(registry|userconfig|cafile|(https_)?proxy|noproxy)|YARN_(REGISTRY|NPM_\w+|HTTPS?_\w+|UNSAFE_HTTP_WHITELIST)|COREPACK_(NPM_\w+|INTEGRITY_KEYS))$/i,
+    env: {
+      npm_config_ignore_scripts: "true",
+      npm_config_audit: "false",
+      // Neither the project nor a package that it pulls in picks the manager, or gets cloned and prepared.
+      YARN_IGNORE_PATH: "1",
+      COREPACK_ENABLE_PROJECT_SPEC: "0",
+      COREPACK_ENV_FILE: "0",
+      GIT_ALLOW_PROTOCOL: "none",
+    },
   },
-  confine(job) {
-    for (const dir of new Set([".", ...foldersWith(job.project, "package.json")])) {
-      const lines = job.usersFile(join(dir, ".npmrc")).split(/\r?\n/);
-      job.remove(join(dir, ".npmrc"));
-      job.write(join(dir, ".npmrc"), lines.filter((line) => SAFE_SETTING.test(line)).join("\n"));
-    }
-  },
+  settings: /(^|\/)(\.(npmrc|yarnrc(\.yml)?|pnpmfile\.\w+)$|\.yarn\/(releases|plugins)\/)/,
   async add(job, spec, dir) {
     const [name, path] = [spec.replace(/(?<=.)@.*/, ""), join(dir, "package.json")];
-    if (isBuiltin(name) || (name === spec && name in dependenciesOf(parseManifest(job.read(path)))))
-      return [];
+    if (isBuiltin(name) || (name === spec && declares(parseManifest(job.read(path)), name))) return [];
     if (!job.read(path)) job.write(path, "{}\n");
-    await job.fetch(shellWords(["npm", "install", "--package-lock-only", spec]), dir);
+    await new Install(job, rootOf(job, dir)).add(spec, dir);
     return [path];
   },
   async sync(job) {
-    const dirs = [...new Set(job.changed.map((path) => dirname(path)))];
-    for (const dir of dirs) await job.fetch("npm install", dir);
-    return { folders: dirs.map((dir) => join(dir, "node_modules")) };
-  },
-  refusal(_, before, after) {
-    const old = dependenciesOf(parseManifest(before));
-    const odd = Object.entries(dependenciesOf(parseManifest(after))).find(
-      ([name, range]) => old[name] !== range && /[:/]/.test(range),
+    const roots = [...new Set(packagesOf(job.project).map(({ root }) => root))];
+    const installed = await Array.fromAsync(roots, async (root): Promise<Installed> =>
+      (await needsInstall(job, root)) ? new Install(job, root).run() : {},
     );
-    return odd && `${odd.join("@")} is not a registry package`;
+    const bins = installed.flatMap(({ paths }) => paths?.PATH ?? []);
+    const usesPnpm = roots.some((root) => managerOf(job.project.within(root)).program === "pnpm");
+    return {
+      folders: installed.flatMap(({ folders = [] }) => folders),
+      ...(bins.length > 0 && { paths: { PATH: bins } }),
+      ...(usesPnpm && { env: pnpm.env }),
+    };
   },
+  refusal(path, before, after) {
+    const [old, now] = [before, after].map((text) =>
+      stringsIn(basename(path) === PNPM_WORKSPACE ? parseYaml(text) : installedPartOf(text))
+        .filter(
+          ({ keys }) =>
+            !/^(workspaces|packages)$/.test(keys[0]!) && !/Built|ReleaseAge|hoist/i.test(keys.join()),
+        )
+        .filter(({ text }) => !FROM_REGISTRY.test(text))
+        .map(({ keys, text }) => `${keys.at(-1)}@${text}`),
+    );
+    const odd = now!.find((source) => !old!.includes(source));
+    return odd && `${odd} is not a registry package`;
+  },
+  undeclared,
 };

@@ -1,6 +1,7 @@
 import { relative } from "node:path";
+import { shellWords } from "../../../services/process.ts";
 import { REPORT, type Reported, type Runner, type RunnerOutput } from "../../runner.ts";
-import { JS_TEST, withFlags, wordNamed } from "./command.ts";
+import { asPaths, isTestFile, type Program, withFlags, wordNamed } from "./command.ts";
 
 interface FileReport {
   name: string;
@@ -25,23 +26,44 @@ function parse({ reports, dir }: RunnerOutput): Reported[] {
   });
 }
 
-function jestLike(name: string, flags: string): Runner {
-  const endsAt = (words: string[]): number =>
-    wordNamed(words, name) + Number(words[wordNamed(words, name) + 1] === "run");
-  const program = {
-    endsAt,
-    flags: `${flags} --passWithNoTests --outputFile=${REPORT}`,
-    drops: /^--(watch(All)?|bail)$/,
-  };
+const JEST: Program = {
+  endsAt(words) {
+    const scripts = wordNamed(words, /^(react-scripts|craco|react-app-rewired)$/);
+    return scripts >= 0 && words[scripts + 1] === "test" ? scripts + 1 : wordNamed(words, /^jest$/);
+  },
+  flags: `--reporters="$TERCET_OUT/jest-reporter.mjs" --reporters=default --ci --bail=0 --passWithNoTests --json --outputFile=${REPORT}`,
+  drops: /^(--(watch(All)?|bail|ci|json|passWithNoTests)|-b)(=\w+)?$|^--(outputFile|reporters)=/,
+  switches: /^(--(coverage|verbose|runInBand|silent|forceExit|detectOpenHandles|colors?|ci)|-i)$/,
+  wholeOnly: /^--(coverage|collectCoverage|collect-coverage)(=\w+)?$|^--testPathPatterns?=/,
+  select: (files) => `--coverage=false --runTestsByPath ${asPaths(files)}`,
+};
+
+const VITEST: Program = {
+  endsAt(words) {
+    const at = wordNamed(words, /^vitest$/);
+    return at < 0 || words[at + 1] === "bench" ? -1 : at + Number(words[at + 1] === "run");
+  },
+  flags: `--reporter=json --reporter=dot --bail=0 --passWithNoTests --outputFile.json=${REPORT}`,
+  drops: /^(--(watch|ui|passWithNoTests)|-w)$|^--(bail|reporter|outputFile[.\w]*)=/,
+  switches: /^--(coverage|run|globals|typecheck|silent|dom)$/,
+  wholeOnly: /^--coverage(\.enabled)?(=\w+)?$/,
+  select: (files) =>
+    `--coverage.enabled=false ${files.map((path) => `"$PWD"/${shellWords([path])}`).join(" ")}`,
+};
+
+function jestLike(name: string, program: Program): Runner {
   return {
     name,
     guide: `JavaScript/TypeScript: ${name}, *.test.* files`,
-    starts: (words) => wordNamed(words, name) >= 0,
-    takes: (path) => JS_TEST.test(path),
+    starts: (words) => program.endsAt(words) >= 0,
+    takes: isTestFile,
     line: (command, files) => withFlags(command, program, files),
     parse,
   };
 }
 
-export const jest = jestLike("jest", "--ci --json");
-export const vitest = jestLike("vitest", "--reporter=json");
+export const jest: Runner = {
+  ...jestLike("jest", JEST),
+  helpers: [new URL("./jest-reporter.mjs", import.meta.url)],
+};
+export const vitest: Runner = jestLike("vitest", VITEST);

@@ -1,33 +1,20 @@
-import { relative } from "node:path";
-import { REPORT, type Reported, type Runner } from "../../runner.ts";
-import { JS_TEST, type Program, withFlags, wordNamed } from "./command.ts";
-
-const STATUS = { passes: "pass", failures: "fail", pending: "skip" } as const;
-type Report = Record<keyof typeof STATUS, { file?: string; fullTitle: string; err: { stack?: string } }[]>;
+import { jsonLines, type Runner } from "../../runner.ts";
+import { asPaths, isTestFile, type Program, withFlags, wordNamed } from "./command.ts";
 
 const PROGRAM: Program = {
-  endsAt: (words) => wordNamed(words, "mocha"),
-  flags: `--reporter=json --reporter-option=output=${REPORT}`,
-  drops: /^(--reporter|-R)=|^--(watch|bail)$/,
+  endsAt: (words) => wordNamed(words, /^(_|ts-)?mocha$/),
+  flags: '--reporter="$TERCET_OUT/mocha-reporter.mjs" --no-bail',
+  drops: /^(--reporter(-options?)?|-[RO])=|^(--watch|--bail|-[wb])$/,
+  switches: /^--(check-leaks|recursive|exit|bail|colors?|parallel|forbid-\w+|full-trace|sort|trace-\w+)$/,
+  select: asPaths,
 };
 
 export const mocha: Runner = {
   name: "mocha",
-  guide: "JavaScript/TypeScript: mocha, *.test.* files",
+  guide: "JavaScript/TypeScript: mocha, in files placed and named like the project's own tests",
+  helpers: [new URL("./mocha-reporter.mjs", import.meta.url)],
   starts: (words) => PROGRAM.endsAt(words) >= 0,
-  takes: (path) => JS_TEST.test(path),
+  takes: isTestFile,
   line: (command, files) => withFlags(command, PROGRAM, files),
-  parse: ({ reports, dir }) =>
-    reports
-      .map((report): Report => JSON.parse(report))
-      .flatMap((report) =>
-        (["passes", "failures", "pending"] as const).flatMap((list) =>
-          report[list].map(({ file = dir, fullTitle, err }): Reported => ({
-            file: relative(dir, file),
-            name: fullTitle,
-            status: STATUS[list],
-            message: err.stack,
-          })),
-        ),
-      ),
+  parse: ({ reports }) => jsonLines(reports),
 };

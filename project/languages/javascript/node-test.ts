@@ -1,10 +1,15 @@
 import { jsonLines, REPORT, type Runner } from "../../runner.ts";
-import { JS_TEST, type Program, withFlags } from "./command.ts";
+import { asPatterns, isTestFile, type Program, withFlags, wordNamed } from "./command.ts";
 
 const PROGRAM: Program = {
-  endsAt: (words) => words.indexOf("--test"),
-  flags: `--test-reporter="$TERCET_OUT/node-reporter.mjs" --test-reporter-destination=${REPORT}`,
+  endsAt: (words) => (wordNamed(words, /^(node|tsx)$/) < 0 ? -1 : words.indexOf("--test")),
+  // Node reads no flag after the first file.
+  start: `--test --test-reporter="$TERCET_OUT/node-reporter.mjs" --test-reporter-destination=${REPORT}`,
   drops: /^--test-reporter(-destination)?=|^--watch$/,
+  switches:
+    /^--(experimental-(?!loader|config|test-isolation).*|test-(only|force-exit)|enable-source-maps|expose-gc|trace-.*)$/,
+  wholeOnly: /^--test-coverage-(lines|branches|functions)=/,
+  select: asPatterns,
 };
 
 export const nodeTest: Runner = {
@@ -12,8 +17,8 @@ export const nodeTest: Runner = {
   guide:
     'JavaScript: *.test.js files that import { test } from "node:test" and assert from "node:assert" (there is no expect), with require if the code under test is CommonJS',
   helpers: [new URL("./node-reporter.mjs", import.meta.url)],
-  starts: (words) => words.includes("--test") && words.some((word) => /(^|\/)(node|tsx)$/.test(word)),
-  takes: (path) => JS_TEST.test(path),
+  starts: (words) => PROGRAM.endsAt(words) >= 0,
+  takes: isTestFile,
   line: (command, files) => withFlags(command, PROGRAM, files),
   parse: ({ reports }) => jsonLines(reports),
 };

@@ -20,6 +20,12 @@ export const runners: Record<string, RunnerSample> = {
   },
   jest: { ...project("jest"), setUp: install("jest") },
   mocha: { ...project("mocha '*.test.js'"), setUp: install("mocha") },
+  ava: {
+    ...project("npx ava"),
+    source: (name, a, b) =>
+      `const { add } = require("./add.js");\nconst test = require("ava");\n(test.default ?? test)("${name}", (t) => t.is(add(${a}, ${b}), ${a + b}));\n`,
+    setUp: install("ava"),
+  },
 };
 
 export const syntax: SyntaxSample = {

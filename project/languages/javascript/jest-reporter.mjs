@@ -1,0 +1,8 @@
+// Jest loads reporters after it has read its arguments. Ours come last, and tests that share its process must not see them.
+const first = process.argv.findIndex((word) => word.endsWith("jest-reporter.mjs"));
+if (first > 0) process.argv.splice(first);
+
+export default class Silent {
+  getLastError() {}
+}
+export { Silent as "module.exports" };
