@@ -50,6 +50,27 @@ test.for([
   expect(line.replaceAll("'", "").replace(/ +/g, " ").split(" >")[0]).toBe(expected);
 });
 
+test("a suite's method lies in its own file, and a test that ends the process leaves its package unjudged", async () => {
+  const events = [
+    ["run", "TestAll"],
+    ["pass", "TestAll/TestOne"],
+    ["pass", "TestAll"],
+    ["run", "TestExit"],
+    ["fail"],
+  ].map(([Action, Test]) => JSON.stringify({ Action, Test, Package: "app" }));
+  const project = view({
+    "go.mod": mod("app"),
+    "a_test.go": goTestFile("All", "true") + "func TestExit(t *testing.T) {}\n",
+    "b_test.go": "package app\nfunc (s *Suite) TestOne() {}\n",
+  });
+  expect(await goTest.parse({ reports: [events.join("\n")], output: "", dir: "/", project })).toMatchObject([
+    { name: "TestAll", file: "a_test.go", status: "pass" },
+    { name: "TestAll/TestOne", file: "b_test.go", status: "pass" },
+    { name: "TestExit", status: "fail" },
+    { group: "app", status: "error" },
+  ]);
+});
+
 test("a test reaches its own package and what that imports, and no other", async () => {
   const project = view({
     "go.mod": mod("x.io/app"),

@@ -37,9 +37,9 @@ test("`go env -w` settings apply, the proxy's only to fetching, and no name lead
   const proxy = "https://me:secret@proxy.example";
   const folder = writeFiles(scratch(), { env: `GOPROXY=${proxy},direct\nGOMODCACHE=/mods\nCGO_ENABLED=0\n` });
   exported({ GOENV: join(folder, "env"), GOPROXY: "", GOMODCACHE: "", CGO_ENABLED: "" });
-  const checks = toolchain.env!({ cache: "/cache", isOffline: false });
-  expect(checks).toMatchObject({ GOMODCACHE: "/mods", CGO_ENABLED: "0" });
-  expect(JSON.stringify(checks)).not.toContain("secret");
+  const checks = JSON.stringify([toolchain.env!({ cache: "/cache", isOffline: false }), toolchain.files!()]);
+  expect(checks).toMatch(/"GOMODCACHE":"\/mods".*CGO_ENABLED=0/);
+  expect(checks).not.toContain("secret");
   expect([toolchain.caches!(), installer.registry.env?.GOPROXY]).toEqual([["/mods"], proxy]);
 });
 

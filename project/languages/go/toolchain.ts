@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { realPath } from "../../../services/workspace/places.ts";
 import type { Toolchain } from "../../language.ts";
 
 /** The settings that bear on a build. Those about proxies can hold a password. */
@@ -33,10 +34,15 @@ function buildCache(): string {
 export const toolchain: Toolchain = {
   identify:
     "GOTOOLCHAIN=local go env GOROOT GOVERSION && $(GOTOOLCHAIN=local go env CC) -print-libgcc-file-name",
+  variables: BUILD_SETTINGS,
+  files: () => ({
+    [join(realPath(homedir()), ".config/go/env")]: Object.entries(settings())
+      .flatMap(([name, value]) => (BUILD_SETTINGS.test(name) ? `${name}=${value}\n` : []))
+      .join(""),
+  }),
   folders: () => [buildCache(), CACHE_PROGRAM],
   caches: () => [moduleCache()],
   env: ({ cache, isOffline }) => ({
-    ...Object.fromEntries(Object.entries(settings()).filter(([name]) => BUILD_SETTINGS.test(name))),
     GOMODCACHE: moduleCache(),
     GOCACHE: join(cache, "go-build"),
     GOCACHEPROG: [process.execPath, CACHE_PROGRAM, join(cache, "go-build"), buildCache()]

@@ -33,7 +33,7 @@ export function readLibtest(output: string): LibtestResult[] {
     return Array.from(progress.matchAll(TEST_LINE), ([, whole, glued = "", said = ""]): LibtestResult => {
       const name = (whole ?? glued).replace(/ - (should panic|compile( fail)?)$/, "");
       const hasFailed =
-        failed.has(name) || /^FAILED/.test(said) || (!isComplete && !/^(ok|ignored)/m.test(said));
+        failed.has(name) || said.startsWith("FAILED") || (!isComplete && !/^(ok|ignored)/m.test(said));
       const status = hasFailed ? "fail" : /^ignored\b/m.test(said) ? "skip" : "pass";
       return { name, status, message: details.get(name) ?? said };
     });
