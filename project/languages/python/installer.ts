@@ -1,73 +1,152 @@
 import { homedir } from "node:os";
-import { join } from "node:path";
-import { parse } from "smol-toml";
+import { dirname, join } from "node:path";
 import { shellWords } from "../../../services/process.ts";
+import { isInside } from "../../../services/workspace/paths.ts";
 import type { Installer, InstallJob } from "../../installer.ts";
+import type { ProjectView } from "../../view.ts";
+import { resolve } from "./grammar.ts";
+import { byProject } from "./layout.ts";
+import { entriesIn, FROM_REGISTRY, INCLUDE, ITSELF, MANIFEST, nameOf, ownName } from "./manifest.ts";
+import { at, settingsIn, stringsAt } from "./settings.ts";
+import { sync } from "./sync.ts";
 
-const SPEC = /^[a-z\d][\w.-]*(?<!\.whl|\.gz|\.zip)(\[[\w,-]+\])?([<>=~]=\d[\w.]*)?$/i;
-const nameOf = (spec: string): string =>
-  (/^[\w.-]+/.exec(spec)?.[0] ?? "").toLowerCase().replace(/[-_.]+/g, "-");
+export { pipInstall } from "./pip.ts";
 
-function declaredIn(path: string, text: string): string[] {
-  if (path.endsWith(".toml"))
-    return (parse(text) as { project?: { dependencies?: string[] } }).project?.dependencies ?? [];
-  return text
-    .split("\n")
-    .map((line) => line.replace(/(^|\s)#.*/, "").trim())
-    .filter(Boolean);
+const PROVIDERS = `import sys
+sys.path[:] = filter(None, sys.path)
+from importlib.metadata import packages_distributions
+found = packages_distributions()
+for name in set(sys.argv[1:]) - sys.stdlib_module_names:
+    if name in found: print("provided", name, *found[name])`;
+/** Every environment that runs tests or checks types has these. */
+const ALWAYS_THERE = /^(_?pytest|typing_extensions|setuptools|pip)$/;
+
+/** `pyproject` with one more dependency, and otherwise as it was. Nothing if it does not list them itself. */
+function withDependency(pyproject: string, spec: string): string | undefined {
+  const settings = settingsIn({ text: () => pyproject }, "pyproject.toml");
+  const isStatic = settings.project && !stringsAt(settings, "project", "dynamic").includes("dependencies");
+  const [, name, extras, range = "*"] = /^([\w.-]+)(?:\[(.*)\])?(.+)?$/.exec(spec) ?? [];
+  const forPoetry = extras
+    ? `{ version = "${range}", extras = ${JSON.stringify(extras.split(","))} }`
+    : `"${range}"`;
+  const list = /^\[project\][^\n]*\n(?:(?!^\[)[^])*?^dependencies *= *\[(\r?\n[ \t]*(?=["']))?(\s*\])?/m;
+  if (isStatic && at(settings, "project", "dependencies"))
+    return pyproject.replace(list, (whole, indent = "", end?: string) =>
+      end ? `${whole.slice(0, -end.length)}"${spec}"]` : `${whole}"${spec}",${indent || " "}`,
+    );
+  if (at(settings, "tool", "poetry", "dependencies"))
+    return pyproject.replace(
+      /^\[tool\.poetry\.dependencies\].*\r?\n(python *=.*\r?\n)?/m,
+      `$&${nameOf(name!)} = ${forPoetry}\n`,
+    );
+  return isStatic
+    ? pyproject.replace(/^\[project\][^\n]*\n(?:(?!^\[)[^])*?^name *=.*/m, `$&\ndependencies = ["${spec}"]`)
+    : undefined;
 }
 
-/** Uses the user's own pip, far from the project, which could hold a module of that name. pyenv's shim would try to write. */
-export function pipInstall(job: InstallJob, words: string[]): Promise<string> {
-  return job.fetch(
-    `cd / && "$(python3 -c 'import sys; print(sys.executable)')" -m pip install --upgrade --target ${shellWords([job.folder, ...words])}`,
+function manifestsIn(project: ProjectView): string[] {
+  return project.files.filter((path) => MANIFEST.test(path));
+}
+
+async function add(job: InstallJob, spec: string, near: string): Promise<string[]> {
+  const [dir = "."] = byProject([join(near, "requirements.txt")], job.project).keys();
+  const manifests = byProject(manifestsIn(job.project), job.project).get(dir) ?? [];
+  const project = job.project.within(dir);
+  const declared = manifests.flatMap((path) =>
+    entriesIn(path.slice(dir === "." ? 0 : dir.length + 1), job.read(path)),
+  );
+  const isNeeded = !declared.some(
+    ({ group, line }) => nameOf(line) === nameOf(spec) && (!group || nameOf(spec).startsWith("pytest")),
+  );
+  const isBuiltIn = shellWords([
+    "python3",
+    "-I",
+    "-c",
+    "import sys; sys.exit(sys.argv[1] not in sys.stdlib_module_names)",
+    spec,
+  ]);
+  if (!isNeeded || nameOf(spec) === ownName(project) || (await project.ask(isBuiltIn)) !== undefined)
+    return [];
+
+  const pyproject = withDependency(project.text("pyproject.toml"), spec);
+  const list = join(
+    dir,
+    ["requirements.txt", "requirements/base.txt"].find((path) => project.has(path)) ?? "requirements.txt",
+  );
+  // An application may keep its dependencies in a list, and only its tools' settings in pyproject.toml.
+  const isListed =
+    job.project.has(list) && !/^(dependencies *=|\[tool\.poetry)/m.test(project.text("pyproject.toml"));
+  if (pyproject && !isListed) job.write(join(dir, "pyproject.toml"), pyproject);
+  else job.write(list, `${job.read(list).replace(/[^\n]$/, "$&\n")}${spec}\n`);
+  return pyproject && !isListed ? [] : [list];
+}
+
+async function undeclared(modules: string[], path: string, project: ProjectView): Promise<string[]> {
+  const manifests = manifestsIn(project).filter((each) =>
+    isInside(dirname(each).replace(/(^|\/)(requirements|tests?)$/, "") || ".", path),
+  );
+  const declared = new Set([
+    ...manifests.flatMap((each) => entriesIn(each, project.text(each)).map(({ line }) => nameOf(line))),
+    ...manifests.flatMap((each) =>
+      each.endsWith(".py") ? (project.text(each).match(/(?<=["'])\w[\w.-]*/g) ?? []).map(nameOf) : [],
+    ),
+    ...manifests.map((each) => ownName(project.within(dirname(each)))),
+  ]);
+  const foreign = modules
+    .map((module) => module.split(".")[0]!)
+    .filter((module) => module && !ALWAYS_THERE.test(module) && !declared.has(nameOf(module)))
+    .filter(
+      (module) => !resolve({ module, from: 0, to: 0 }, path, project).some((file) => file.includes(module)),
+    );
+  // A pyproject.toml may hold nothing but settings for tools.
+  const listsAny = manifests.some(
+    (each) => /\.(txt|py)$/.test(each) || /^\[(project|tool\.poetry|options)\]/m.test(project.text(each)),
+  );
+  if (!listsAny || !foreign.length) return [];
+  const [dir = "."] = byProject([path], project).keys();
+  const output = await project.within(dir).ask(shellWords(["python3", "-c", PROVIDERS, ...foreign]));
+  return Array.from(output?.matchAll(/^provided (\S+) (.+)/gm) ?? []).flatMap(
+    ([, module = "", packages = ""]) =>
+      packages.split(" ").some((name) => declared.has(nameOf(name)))
+        ? []
+        : nameOf(packages) === nameOf(module)
+          ? module
+          : `${module} (${packages})`,
   );
 }
 
 export const installer: Installer = {
   prefix: "pip",
-  spec: SPEC,
+  spec: /^[a-z\d][\w.-]*(?<!\.whl|\.gz|\.zip)(\[[\w,-]+\])?(([<>]=?|[=~!]=)\d[\w.*]*(,(?=.)|$))*$/i,
   registry: {
-    files: () => [
-      "/etc/pip.conf",
-      ...[".config/pip/pip.conf", ".pip/pip.conf", ".netrc"].map((path) => join(homedir(), path)),
-      process.env.PIP_CONFIG_FILE ?? "",
-    ],
-    variables: /^PIP_/,
+    files() {
+      const config = process.env.XDG_CONFIG_HOME ?? join(homedir(), ".config");
+      return [
+        ...["/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml"],
+        ...["pip/pip.conf", "uv/uv.toml", "pypoetry/config.toml"].map((path) => join(config, path)),
+        ...[".pip/pip.conf", ".netrc"].map((path) => join(homedir(), path)),
+      ];
+    },
+    // Poetry's logins go by a source's name, and the project says which address that stands for.
+    variables:
+      /^(PIP_|UV_(?!FROZEN|LOCKED|PROJECT|WORKING|PYTHON$)|POETRY_(PYPI_MIRROR|CERTIFICATES|REQUESTS|SOLVER)|NETRC$|XDG_CONFIG_HOME$)/,
+    // A build can write to the cache.
+    env: {
+      PIP_NO_CACHE_DIR: "1",
+      UV_NO_CACHE: "1",
+      PIP_REQUIRE_VIRTUALENV: "0",
+      PIP_DISABLE_PIP_VERSION_CHECK: "1",
+      POETRY_KEYRING_ENABLED: "false",
+    },
   },
-  async add(job, spec, dir) {
-    const [project, requirements] = [join(dir, "pyproject.toml"), join(dir, "requirements.txt")];
-    const isBuiltIn = await job.project.ask(
-      shellWords([
-        "python3",
-        "-I",
-        "-c",
-        "import sys; sys.exit(sys.argv[1] not in sys.stdlib_module_names)",
-        spec,
-      ]),
-    );
-    const declared = [project, requirements].flatMap((path) => declaredIn(path, job.read(path)));
-    if (isBuiltIn !== undefined || declared.some((other) => nameOf(other) === nameOf(spec))) return [];
-    const list = /^\[project\]\r?\n(?:(?!^\[)[^])*?^dependencies *= *\[/m;
-    if (list.test(job.read(project)))
-      job.write(project, job.read(project).replace(list, `$&\n    "${spec}",`));
-    else job.write(requirements, `${job.read(requirements).replace(/[^\n]$/, "$&\n")}${spec}\n`);
-    return [requirements];
-  },
-  async sync(job) {
-    const wanted = job.changed.flatMap((path) =>
-      declaredIn(path, job.read(path)).filter(
-        (spec) => !declaredIn(path, job.usersFile(path)).includes(spec),
-      ),
-    );
-    if (!wanted.length) return {};
-    const version = await job.project.ask(`python3 -c 'import sys; print(*sys.version_info[:2], sep=".")'`);
-    await pipInstall(job, ["--only-binary=:all:", `--python-version=${version?.trim()}`, ...wanted]);
-    return { paths: { PYTHONPATH: [job.folder] } };
-  },
+  add,
+  sync,
   refusal(path, before, after) {
-    const old = declaredIn(path, before);
-    const odd = declaredIn(path, after).find((spec) => !old.includes(spec) && /^[-.]|[@/\\]/.test(spec));
-    return odd && `${odd} is not a registry package`;
+    const old = entriesIn(path, before).map(({ line }) => line);
+    const isPlain = (line: string): boolean =>
+      [FROM_REGISTRY, INCLUDE, ITSELF, / @ workspace$/].some((form) => form.test(line));
+    const odd = entriesIn(path, after).find(({ line }) => !old.includes(line) && !isPlain(line));
+    return odd && `${odd.line} is not a registry package`;
   },
+  undeclared,
 };

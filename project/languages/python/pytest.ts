@@ -1,23 +1,20 @@
-import { basename } from "node:path";
 import { shellWords } from "../../../services/process.ts";
-import { parseJunit } from "../../junit.ts";
-import { REPORT, type Runner } from "../../runner.ts";
-import { PYTHON_TEST } from "./components.ts";
+import { jsonLines, REPORT, type Runner } from "../../runner.ts";
+import { invocationOf, pathLine, restart } from "./command.ts";
+import { PYTHON_TEST } from "./layout.ts";
 
-const FLAGS = `-q --tb=short --color=no --maxfail=0 --continue-on-collection-errors -o junit_family=xunit1 --junitxml=${REPORT}`;
+const FLAGS = `-p tercet_pytest --tercet-report=${REPORT} -q --tb=short --color=no --maxfail=0 --continue-on-collection-errors`;
 
 export const pytest: Runner = {
   name: "pytest",
   guide: "Python: pytest, test_*.py files with test_* functions",
-  starts: ([program = "", ...rest]) =>
-    basename(program) === "pytest" || rest.slice(0, 2).join(" ") === "-m pytest",
+  helpers: [new URL("./tercet_pytest.py", import.meta.url)],
+  starts: (words) => invocationOf(words)?.target[1] === "pytest",
   takes: (path) => PYTHON_TEST.test(path),
-  line: (command, files = []) => `${command} ${FLAGS} ${shellWords(files.map((path) => `./${path}`))}`,
-  parse: ({ reports }) =>
-    parseJunit(reports, ({ file, classname, name }) => {
-      const className = classname?.split(".").at(-1);
-      if (!file || !className) return { file: file ?? name };
-      return { file, name: file.endsWith(`${className}.py`) ? name : `${className}::${name}` };
-    }),
+  async line(command, files = [], project) {
+    const started = await restart(command, ({ python, target }) => shellWords([...python, ...target]));
+    return `${pathLine(project)}\n${started} ${FLAGS} ${shellWords(files.map((path) => `--tercet-file=${path}`))}`;
+  },
+  parse: ({ reports }) => jsonLines(reports),
   foundNothing: 5,
 };

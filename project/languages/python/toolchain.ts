@@ -15,7 +15,11 @@ function isInstalledPython(program: string): boolean {
 export const toolchain: Toolchain = {
   identify: `python3 -c 'import sys; print(sys.executable, sys.prefix, sys.base_prefix, sys.version)'`,
   variables: /^(PYENV_(ROOT|VERSION)|VIRTUAL_ENV|PYTHONUSERBASE)$/,
-  folders: () => entriesOf(join(process.env.PYTHONUSERBASE ?? join(homedir(), ".local"), "lib"), /^python/),
+  folders: () => [
+    ...entriesOf(join(process.env.PYTHONUSERBASE ?? join(homedir(), ".local"), "lib"), /^python/),
+    process.env.UV_PYTHON_INSTALL_DIR ??
+      join(process.env.XDG_DATA_HOME ?? join(homedir(), ".local/share"), "uv/python"),
+  ],
   env: () => ({ PYTHONDONTWRITEBYTECODE: "1" }),
   inside(folder) {
     if (!existsSync(join(folder, "pyvenv.cfg"))) return undefined;
