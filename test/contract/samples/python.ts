@@ -9,8 +9,15 @@ const project = {
     `import unittest\nfrom add import add\nclass T(unittest.TestCase):\n    def test_${name}(self):\n        self.assertEqual(add(${a}, ${b}), ${a + b})\n`,
 };
 
+export const DJANGO = {
+  "manage.py":
+    'import os, sys\nfrom django.core.management import execute_from_command_line\nos.environ["DJANGO_SETTINGS_MODULE"] = "settings"\nexecute_from_command_line(sys.argv)\n',
+  "settings.py": 'SECRET_KEY = "x"\n',
+};
+
 export const runners: Record<string, RunnerSample> = {
   pytest: { ...project, needs: "cd / && python3 -m pytest --version" },
+  django: { ...project, files: { ...project.files, ...DJANGO }, needs: "python3 -m django --version" },
   unittest: {
     ...project,
     needs: "python3 -c 'import venv'",
