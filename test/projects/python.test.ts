@@ -37,7 +37,9 @@ async function checksIn(project: Record<string, string>, lacks = /^$/) {
   const found = await python.components(
     viewOf({ files: Object.keys(project), text: (path) => project[path], ask }),
   );
-  return found.flatMap(({ checks }) => checks.map(({ origin: _, runner: __, ...check }) => check));
+  return found.flatMap(({ checks }) =>
+    checks.map(({ command, dir, env, setup }) => ({ command, dir, env, setup })),
+  );
 }
 
 describe("the project's own command", () => {

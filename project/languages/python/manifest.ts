@@ -120,7 +120,8 @@ function groupsIn(path: string, text: string): [string, string[]][] {
 /** `path` starts at the project that it belongs to, since a requirements file's group is told by its place. */
 export function entriesIn(path: string, text: string): Entry[] {
   const place = path
-    .replace(/\.\w+$|[-_./]?requirements[-_./]?/g, "")
+    .replace(/\.\w+$/, "")
+    .replace(/[-_./]?requirements[-_./]?/g, "")
     .replace(/^(base|common|main|prod\w*)$/, "");
   const groups: [string, string[]][] = /\.(toml|cfg|ini|py)$/.test(path)
     ? groupsIn(path, path.endsWith(".py") ? "" : text)
