@@ -41,8 +41,9 @@ export const java: Language = {
     files: () => Object.fromEntries(globalSettings().map((path) => [path, "<settings/>"])),
     env: ({ cache }) => ({
       GRADLE_USER_HOME: join(cache, "gradle"),
-      // Maven's own process is too short-lived to gain from the optimising compiler. Tests run in another.
+      // These processes are too short-lived to gain from the optimising compiler. Tests run in others.
       MAVEN_OPTS: "-XX:TieredStopAtLevel=1",
+      GRADLE_OPTS: "-XX:TieredStopAtLevel=1",
     }),
   },
   installer,

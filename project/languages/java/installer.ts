@@ -1,5 +1,6 @@
 import { basename, join } from "node:path";
 import type { Installer } from "../../installer.ts";
+import { foldersWith } from "../../view.ts";
 import { GRADLE_SCRIPTS } from "./components.ts";
 import { settingsIn, withGradleDependency } from "./gradle-script.ts";
 import { writeLaunchers } from "./launchers.ts";
@@ -47,7 +48,12 @@ export const installer: Installer = {
   async sync(job) {
     const server = await new Repository().serve();
     job.keep(server);
-    return { ports: [server.port], paths: { PATH: [writeLaunchers(job.folder, server.url, job.project)] } };
+    const paths = { PATH: [writeLaunchers(job.folder, server.url, job.project)] };
+    const installed = { ports: [server.port], paths };
+    // Asked to update no module, Gradle keeps each locked version unless the script now wants another.
+    for (const dir of job.changed.length ? foldersWith(job.project, "gradle.lockfile") : [])
+      await job.build("gradle --quiet dependencies --update-locks none:none", dir, installed);
+    return installed;
   },
   refusal(path, before, after) {
     const known = sourcesIn(path, before);
