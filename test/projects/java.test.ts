@@ -99,14 +99,16 @@ test.for([
 });
 
 test("a model may name no new repository", () => {
-  const { refusal } = java.installer!;
+  const installer = java.installer!;
   const own = pom(
     "a",
     "<repositories><repository><url>https://repo.example</url></repository></repositories>",
   );
-  expect(refusal("pom.xml", pom("a"), own)).toContain("repo.example");
-  expect(refusal("pom.xml", own, own)).toBeUndefined();
-  expect(refusal("build.gradle", "", "repositories { maven { url 'https://repo.example' } }")).toBeDefined();
+  expect(installer.refusal("pom.xml", pom("a"), own)).toContain("repo.example");
+  expect(installer.refusal("pom.xml", own, own)).toBeUndefined();
+  expect(
+    installer.refusal("build.gradle", "", "repositories { maven { url 'https://repo.example' } }"),
+  ).toBeDefined();
 });
 
 test.for([
