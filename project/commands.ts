@@ -113,8 +113,11 @@ export class Commands {
     const { surroundings } = this;
     const top = this.topOf(copy);
     const given = await surroundings.envFiles(execution.envFiles ?? []);
+    // A build starts by removing its output, which it cannot do to a mount.
+    const isRebuilt = ({ target }: Mount): boolean =>
+      /\bbuild\b/.test(execution.setup ?? "") && /\/(dist|lib)$/.test(target);
     const installed = [
-      ...(execution.isBare ? [] : surroundings.installed),
+      ...(execution.isBare ? [] : surroundings.installed.filter((mount) => !isRebuilt(mount))),
       ...packages.mounts,
       ...given.mounts,
     ];
