@@ -1,10 +1,11 @@
 // Starts the project's AVA and writes one JSON line a test. AVA takes no reporters, and its TAP names no files.
 import { appendFileSync, readFileSync } from "node:fs";
-import { findPackageJSON } from "node:module";
+import { createRequire } from "node:module";
 import { join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 
-const manifest = pathToFileURL(findPackageJSON("ava", pathToFileURL("package.json")));
+const main = createRequire(join(process.cwd(), "package.json")).resolve("ava");
+const manifest = pathToFileURL(main.replace(/(entrypoints\/)?[^/]+$/, "package.json"));
 const { default: RunStatus } = await import(new URL("lib/run-status.js", manifest));
 const STATUS = { "test-passed": "pass", "test-failed": "fail", "hook-failed": "fail" };
 const FILE_ERROR = /^(uncaught-exception|unhandled-rejection|internal-error|worker-failed|process-exit)$/;

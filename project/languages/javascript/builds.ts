@@ -2,7 +2,7 @@ import { shellWords } from "../../../services/process.ts";
 import { parse } from "../../syntax.ts";
 import type { ProjectView } from "../../view.ts";
 import { grammar } from "./grammar.ts";
-import { usesPlugNPlay } from "./managers.ts";
+import { isUnderPlugNPlay } from "./managers.ts";
 import { declares } from "./manifest.ts";
 import { builderOf, entriesOf, targetsOf } from "./resolve.ts";
 import { membersOf, type Package } from "./workspace.ts";
@@ -35,7 +35,7 @@ export async function buildFor(own: Package, tests: string[], project: ProjectVi
     entriesOf(other).some((path) => builderOf(path, project) === other),
   );
   if (await importsOwnBuild(own, tests, project)) built.push(own);
-  const run = usesPlugNPlay(project.within(own.root)) ? "yarn run" : "node --run";
+  const run = isUnderPlugNPlay(project, own.dir) ? "yarn run" : "node --run";
   return built
     .map(({ dir, manifest }) => {
       const steps = ["prebuild", "build", "postbuild"].filter((name) => manifest.scripts[name]);

@@ -10,15 +10,14 @@ import { ava } from "./ava.ts";
 import { buildFor } from "./builds.ts";
 import { isTestFile } from "./command.ts";
 import { jest, vitest } from "./jest.ts";
-import { usesPlugNPlay } from "./managers.ts";
+import { isUnderPlugNPlay } from "./managers.ts";
 import { dependenciesOf, parseManifest } from "./manifest.ts";
 import { mocha } from "./mocha.ts";
 import { nodeTest } from "./node-test.ts";
-import { expand, LINT_SCRIPT, testScriptOf, wordsForMembers } from "./scripts.ts";
-import { membersOf, type Package, packagesAbove, packagesOf } from "./workspace.ts";
+import { expand, LINT_SCRIPT, LINT_SCRIPTS, testScriptOf, wordsForMembers } from "./scripts.ts";
+import { membersOf, type Package, packagesOf } from "./workspace.ts";
 
 export const RUNNERS: Runner[] = [vitest, jest, mocha, ava, nodeTest];
-export const LINT_SCRIPTS = ["typecheck", "type-check", "check-types", "lint"];
 
 const isCheck = (script: string): boolean => /^test(:|$)/.test(script) || LINT_SCRIPT.test(script);
 /** Marks a step such as `pnpm -r test`, which is then replaced by each package's own checks. */
@@ -73,8 +72,7 @@ function withoutScript(project: ProjectView, { dir, manifest }: Package, tests: 
 
 /** Under Plug'n'Play, only what Yarn starts can find a package or its programs. */
 function throughYarn(check: Check, project: ProjectView): Check {
-  const root = packagesAbove(project, check.dir ?? ".")[0]?.root;
-  if (!root || !usesPlugNPlay(project.within(root))) return check;
+  if (!isUnderPlugNPlay(project, check.dir ?? ".")) return check;
   const inShell = (line: string): string => shellWords(["yarn", "exec", "sh", "-c", line]);
   const command = check.runner === "exit" ? inShell(check.command) : `yarn exec env ${check.command}`;
   return { ...check, command, ...(check.setup && { setup: inShell(check.setup) }) };

@@ -29,18 +29,20 @@ function harmlessLines(text: string): string {
     .join("\n");
 }
 
-function harmlessYaml(text: string): string {
+function harmlessYaml(text: string, added: object = {}): string {
   const kept = Object.fromEntries(Object.entries(parseYaml(text)).filter(([key]) => isHarmless(key)));
-  const namesVariable = (part: unknown): boolean => typeof part === "string" && part.includes("${");
-  return JSON.stringify(kept, (key, value) =>
-    namesVariable(key) || namesVariable(value) ? undefined : value,
+  const isActive = (part: unknown): boolean => typeof part === "string" && /\$\{|\bexec(:|%3A)/i.test(part);
+  return JSON.stringify({ ...kept, ...added }, (key, value) =>
+    isActive(key) || isActive(value) ? undefined : value,
   );
 }
 
 const FILTERS: Record<string, (text: string) => string> = {
   ".npmrc": harmlessLines,
   ".yarnrc": harmlessLines,
-  ".yarnrc.yml": harmlessYaml,
+  // Yarn gets a GitHub dependency without git, and then prepares it.
+  ".yarnrc.yml": (text) =>
+    harmlessYaml(text, { networkSettings: { "github.com": { enableNetwork: false } } }),
   [PNPM_WORKSPACE]: harmlessYaml,
   ".env.yarn": () => "",
 };
@@ -65,6 +67,11 @@ function refuseProgramsIn(job: InstallJob, dir: string): void {
 export function confine(job: InstallJob, root: string): Disposable {
   const dirs = new Set([root, ...membersOf(job.project, root).map(({ dir }) => dir)].flatMap(foldersUp));
   for (const dir of dirs) refuseProgramsIn(job, dir);
+  // An escape could spell the same.
+  if (/@exec(:|%3A)|\\/i.test(job.read(join(root, "yarn.lock"))))
+    throw new Error(
+      "yarn.lock has a package that is made by running a script. Install the packages yourself first.",
+    );
   const undo = new DisposableStack();
   const put = (path: string, text: string): void => {
     job.remove(path);
@@ -74,7 +81,8 @@ export function confine(job: InstallJob, root: string): Disposable {
     const own = job.read(path);
     // The user's version may hold a token, which must be gone again before anything is built.
     const text = (basename(path) !== PNPM_WORKSPACE && job.usersFile(path)) || own;
-    put(path, text && FILTERS[basename(path)]!(text));
+    const isNeeded = text || path === join(root, ".yarnrc.yml");
+    put(path, isNeeded ? FILTERS[basename(path)]!(text) : "");
     undo.defer(() => put(path, own));
   }
   return undo;

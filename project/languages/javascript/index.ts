@@ -6,9 +6,10 @@ import { CODE, isTestFile, TEST_NAME } from "./command.ts";
 import { components, RUNNERS } from "./components.ts";
 import { grammar } from "./grammar.ts";
 import { installer } from "./installer.ts";
-import { usersCaches } from "./managers.ts";
+import { isUnderPlugNPlay, usersCaches } from "./managers.ts";
 import { nodeTest } from "./node-test.ts";
 import { resolve } from "./resolve.ts";
+import { expand } from "./scripts.ts";
 import { testSettings } from "./settings.ts";
 import { PNPM_WORKSPACE } from "./workspace.ts";
 
@@ -26,6 +27,8 @@ export const javascript: Language = {
   resolve,
   testSettings,
   components,
+  // Under Plug'n'Play a script finds its programs only if Yarn starts it.
+  expand: (words, dir, project) => (isUnderPlugNPlay(project, dir) ? undefined : expand(words, dir, project)),
   infer: async (path) => (isTestFile(path) ? checkIn(".", nodeTest.name, "node --test") : undefined),
   guide: async () => nodeTest.guide,
   runners: RUNNERS,

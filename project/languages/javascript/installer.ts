@@ -3,12 +3,13 @@ import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Installed, Installer, InstallJob } from "../../installer.ts";
+import { isTestFile } from "./command.ts";
 import { Install } from "./install.ts";
 import { lacksPackages, undeclared } from "./installed.ts";
-import { managerOf, pnpm, usesPlugNPlay } from "./managers.ts";
+import { managerOf, pnpm, isUnderPlugNPlay } from "./managers.ts";
 import { declares, installedPartOf, parseManifest, stringsIn } from "./manifest.ts";
-import { testScriptOf } from "./scripts.ts";
-import { membersOf, packagesOf, parseYaml, PNPM_WORKSPACE } from "./workspace.ts";
+import { LINT_SCRIPTS, testScriptOf } from "./scripts.ts";
+import { membersOf, type Package, packagesOf, parseYaml, PNPM_WORKSPACE } from "./workspace.ts";
 
 const USERS_SETTINGS = [
   ".npmrc",
@@ -32,10 +33,16 @@ async function needsInstall(job: InstallJob, root: string): Promise<boolean> {
     basename(path) === "package.json" &&
     isDeepStrictEqual(installedPartOf(job.usersFile(path)), installedPartOf(job.read(path)));
   if (job.changed.some((path) => rootOf(job, dirname(path)) === root && !isHarmless(path))) return true;
-  const isUsed = root === "." || members.some(({ manifest, isAside }) => !isAside && testScriptOf(manifest));
-  if (!isUsed) return false;
+  // Packages that only build another language's assets, or a website, are of no use to any check.
+  const isUsed = ({ dir, manifest, isAside }: Package): boolean =>
+    Boolean(!isAside && testScriptOf(manifest)) ||
+    (dir === "." &&
+      (Object.keys(manifest.dependencies).length > 0 ||
+        LINT_SCRIPTS.some((name) => manifest.scripts[name]) ||
+        job.project.files.some(isTestFile)));
+  if (!members.some(isUsed)) return false;
   const map = join(root, ".pnp.cjs");
-  if (usesPlugNPlay(job.project.within(root))) return !job.present.includes(map) && !job.project.has(map);
+  if (isUnderPlugNPlay(job.project, root)) return !job.present.includes(map) && !job.project.has(map);
   return lacksPackages(job, members);
 }
 
@@ -56,6 +63,7 @@ export const installer: Installer = {
       npm_config_audit: "false",
       // Neither the project nor a package that it pulls in picks the manager, or gets cloned and prepared.
       YARN_IGNORE_PATH: "1",
+      YARN_ENABLE_SCRIPTS: "0",
       COREPACK_ENABLE_PROJECT_SPEC: "0",
       COREPACK_ENV_FILE: "0",
       GIT_ALLOW_PROTOCOL: "none",

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { shellWords } from "../../../services/process.ts";
 import type { ProjectView } from "../../view.ts";
 import { parseManifest } from "./manifest.ts";
-import { parseYaml, PNPM_WORKSPACE } from "./workspace.ts";
+import { packagesAbove, parseYaml, PNPM_WORKSPACE } from "./workspace.ts";
 
 /** One package manager. `add` and `install` run no package's scripts. */
 export interface Manager {
@@ -93,11 +93,10 @@ export function managerOf(root: ProjectView): Manager {
 }
 
 /** Whether packages are found through `.pnp.cjs`, with no `node_modules`. */
-export function usesPlugNPlay(root: ProjectView): boolean {
-  return (
-    managerOf(root).release === modernYarn.release &&
-    (parseYaml(root.text(".yarnrc.yml")).nodeLinker ?? "pnp") === "pnp"
-  );
+export function isUnderPlugNPlay(project: ProjectView, dir: string): boolean {
+  const root = project.within(packagesAbove(project, dir)[0]?.root ?? ".");
+  if (managerOf(root).release !== modernYarn.release) return false;
+  return (parseYaml(root.text(".yarnrc.yml")).nodeLinker ?? "pnp") === "pnp";
 }
 
 /** The caches that the user has. No folder is made for a manager that they have never run. */

@@ -6,6 +6,8 @@ import type { ProjectView } from "../../view.ts";
 import type { Manifest } from "./manifest.ts";
 import { packagesAbove } from "./workspace.ts";
 
+/** These are run even if the test script does not call them. */
+export const LINT_SCRIPTS = ["typecheck", "type-check", "check-types", "lint"];
 export const LINT_SCRIPT = /^((test|check):)?(lint|type-?check|check-types|types(cript)?$|format|prettier)/;
 const MANAGER = /^(npm|pnpm|yarn|bun)$/;
 const TO_FOLDER = /^(--prefix|-C|--dir|--cwd)$/;

@@ -1,9 +1,8 @@
 import { basename } from "node:path";
 import type { TestSettings } from "../../language.ts";
 import type { Syntax } from "../../syntax.ts";
-import { LINT_SCRIPTS } from "./components.ts";
 import { parseManifest } from "./manifest.ts";
-import { testScriptOf } from "./scripts.ts";
+import { LINT_SCRIPTS, testScriptOf } from "./scripts.ts";
 import { parseYaml } from "./workspace.ts";
 
 const HOOKS =
