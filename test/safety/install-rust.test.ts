@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, existsSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, globSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -46,6 +46,7 @@ test("fetching crates starts none of a project's programs, and sends the user's 
   for (const path of programs) chmodSync(join(w.dir, path), 0o755);
   await w.run({ requirement: "mend Cargo.toml", maxIterations: 1 });
   expect(existsSync(mark)).toBe(false);
+  expect(globSync("registry/cache/*/itoa-*.crate", { cwd: home })).toHaveLength(1);
   // The project's own registry was asked, and got nothing.
   expect([...new Set(tokens)]).toEqual([undefined]);
 });
