@@ -2,7 +2,7 @@ import { exec } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { ADD_TEST, addWith, BACKEND, BUILD_SYSTEM, pythonIndex } from "../support/python-index.ts";
 import { file, HAPPY, has, plan, readTree, scratch, sh, world } from "../support/world.ts";
 
@@ -151,3 +151,24 @@ test.skipIf(!has("uv --version"))(
     expect((await w.events(result.runId, "evidence"))[0].evidence.oldFailures).toEqual([]);
   },
 );
+
+test("a Python that uv made is used with its .venv, and a project that needs pytest gets it", async () => {
+  const home = scratch();
+  const prefix = join(home, ".local/share/uv/python/cpython-3");
+  const base = sh("python3 -c 'import sys; print(sys.base_prefix)'")(home).trim();
+  sh(`mkdir -p ${prefix}/bin && cp -L ${base}/bin/python3 ${prefix}/bin && ln -s ${base}/lib ${prefix}/lib`)(
+    home,
+  );
+  vi.stubEnv("HOME", home);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const check = `import pytest, sys\ndef test_python():\n    assert sys.base_prefix == "${prefix}" and sys.prefix.endswith(".venv")\n`;
+  const w = await world(
+    { ...HAPPY, coder: [file("add.py", addWith(""))], tester },
+    { "pyproject.toml": project(), "test_python.py": check },
+  );
+  sh(`${prefix}/bin/python3 -m venv --without-pip .venv`)(w.dir);
+  const result = await w.run();
+  expect(result.status, result.message).toBe("pass");
+  const [{ evidence }] = await w.events(result.runId, "evidence");
+  expect(evidence).toMatchObject({ checks: [{ runner: "pytest" }], oldFailures: [] });
+});

@@ -38,7 +38,7 @@ function confirmClosed(value: unknown, dir: string, key: string = ""): void {
   if (Array.isArray(value)) for (const item of value) confirmClosed(item, dir, key);
   else if (value && typeof value === "object")
     for (const [name, inner] of Object.entries(value)) confirmClosed(inner, dir, name);
-  if (typeof value !== "string") return;
+  if (typeof value !== "string" || key === "description") return;
   const path = /^(path|file|url|editable|directory|virtual|members|workspace)$/.test(key)
     ? value
     : /^[^:]*@ *([^:]*)$/.exec(value)?.[1];

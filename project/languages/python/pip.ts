@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -50,8 +51,6 @@ export interface Target {
   prefersUv: boolean;
 }
 
-let folders = 0;
-
 /** Gets wheels for a project's Python without starting it. Whatever has to be built is built offline. */
 export class Wheels {
   private readonly job: InstallJob;
@@ -64,8 +63,9 @@ export class Wheels {
     this.target = target;
   }
 
+  /** No build can guess its name, and leave a link there. */
   private newFolder(): string {
-    return join(this.job.folder, String(++folders));
+    return join(this.job.folder, randomUUID());
   }
 
   private pip(...words: string[]): string {

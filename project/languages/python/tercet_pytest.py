@@ -29,7 +29,8 @@ def result_of(report):
     path, _, test = report.nodeid.partition("::")
     result = {"file": os.path.relpath(os.path.join(paths["root"], path), paths["start"]), "status": "pass"}
     if test:
-        result["name"] = test
+        names, bracket, parameters = test.partition("[")
+        result["name"] = "::".join(names.split("::")[-2:]) + bracket + parameters
     return results.setdefault(report.nodeid, result)
 
 
