@@ -47,7 +47,7 @@ test("a shell suite under make is run, although a red runner comes before it", a
 
 test.for([
   [{ Makefile: "all check: x\n\t./x\nx:\n\ttouch x\n" }, [". make check"]],
-  [{ Makefile: "test := 1\nall:\n\ttrue\n", "test.c": "" }, []],
+  [{ Makefile: "test := 1\nall:\n\ttrue\n", "test.c": "", "tests/kit/test/Makefile": "test:\n\t./x\n" }, []],
   [{ Makefile: "test:\n\t$(MAKE) -C a test\n", "a/Makefile": "test:\n\t./x\n" }, [". make test"]],
   [
     {

@@ -1,4 +1,4 @@
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { inTestFolder } from "../../../services/workspace/paths.ts";
 import type { Component } from "../../../state/project.ts";
 import { stepsOf } from "../../shell-line.ts";
@@ -43,7 +43,8 @@ export async function makeComponents(project: ProjectView): Promise<Component[]>
   const entered = new Set<string>();
   for (const dir of foldersWith(project, ...MAKEFILES)) {
     const folder = project.within(dir);
-    const target = !entered.has(dir) && targetIn(folder);
+    // One deep in a test folder came with a test framework or a fixture.
+    const target = !entered.has(dir) && !inTestFolder(dirname(dir)) && targetIn(folder);
     if (!target) continue;
     const recipe = (await folder.ask(`make --dry-run --print-directory ${target}`)) ?? "";
     const [top = "", ...inner] = Array.from(
