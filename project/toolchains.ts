@@ -97,7 +97,6 @@ export class Toolchains {
           PATH: this.path.join(delimiter),
           LANG: "C.UTF-8",
           CI: "true",
-          NO_COLOR: "1",
           XDG_CACHE_HOME: cache,
         },
         ...toolchains.map((each) => each.env?.({ cache, isOffline })),
