@@ -29,7 +29,7 @@ export interface Behaviour extends Span {
 
 export interface InlineTest extends Span {
   /** Where it belongs in another version of the file, if anywhere. Without this, it goes at the end. */
-  placeIn?(code: string): number | undefined;
+  placeIn?: (code: string) => number | undefined;
 }
 
 export interface Grammar {
