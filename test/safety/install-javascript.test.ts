@@ -110,3 +110,17 @@ test.skipIf(!has("yarn --version | grep -v ^1"))(
     expect(isMarked()).toBe(false);
   },
 );
+
+test("Yarn does not take a login that is tied to no host to the project's registry", async () => {
+  const theirs = await npmRegistry({});
+  vi.stubEnv("YARN_NPM_AUTH_TOKEN", "made-up-token");
+  vi.stubEnv("YARN_UNSAFE_HTTP_WHITELIST", "127.0.0.1");
+  const w = await world(adding("@acme/sum"), {
+    ".yarnrc.yml": `npmRegistryServer: ${theirs.url}\nnpmAlwaysAuth: true\n`,
+    "package.json": manifest(),
+    "yarn.lock": "__metadata:\n  version: 8\n",
+  });
+  const { message } = await w.run({ maxCalls: 1 });
+  expect(theirs.requests).toEqual([]);
+  expect(message).toContain("would send your login");
+});

@@ -1,5 +1,7 @@
 import { basename, join } from "node:path";
 import type { InstallJob } from "../../installer.ts";
+import { refuseOtherRegistries } from "./logins.ts";
+import { managerOf } from "./managers.ts";
 import { installedPartOf, stringsIn } from "./manifest.ts";
 import { foldersUp, membersOf, parseYaml, PNPM_WORKSPACE } from "./workspace.ts";
 
@@ -72,7 +74,7 @@ export function confine(job: InstallJob, root: string): Disposable {
     throw new Error(
       "yarn.lock has a package that is made by running a script. Install the packages yourself first.",
     );
-  const undo = new DisposableStack();
+  using undo = new DisposableStack();
   const put = (path: string, text: string): void => {
     job.remove(path);
     if (text) job.write(path, text);
@@ -82,8 +84,10 @@ export function confine(job: InstallJob, root: string): Disposable {
     // The user's version may hold a token, which must be gone again before anything is built.
     const text = (basename(path) !== PNPM_WORKSPACE && job.usersFile(path)) || own;
     const isNeeded = text || path === join(root, ".yarnrc.yml");
-    put(path, isNeeded ? FILTERS[basename(path)]!(text) : "");
+    const harmless = isNeeded ? FILTERS[basename(path)]!(text) : "";
+    if (managerOf(job.project.within(root)).program === "yarn") refuseOtherRegistries(path, harmless);
+    put(path, harmless);
     undo.defer(() => put(path, own));
   }
-  return undo;
+  return undo.move();
 }

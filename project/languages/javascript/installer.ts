@@ -1,5 +1,4 @@
 import { isBuiltin } from "node:module";
-import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Installed, Installer, InstallJob } from "../../installer.ts";
@@ -7,18 +6,11 @@ import { isTestFile } from "./command.ts";
 import { Install } from "./install.ts";
 import { lacksPackages, undeclared } from "./installed.ts";
 import { managerOf, pnpm, isUnderPlugNPlay } from "./managers.ts";
+import { usersSettings } from "./logins.ts";
 import { declares, installedPartOf, parseManifest, stringsIn } from "./manifest.ts";
 import { LINT_SCRIPTS, testScriptOf } from "./scripts.ts";
 import { membersOf, type Package, packagesOf, parseYaml, PNPM_WORKSPACE } from "./workspace.ts";
 
-const USERS_SETTINGS = [
-  ".npmrc",
-  ".yarnrc",
-  ".yarnrc.yml",
-  ".config/pnpm/rc",
-  ".config/pnpm/config.yaml",
-  ".config/pnpm/auth.ini",
-];
 /** A range, a tag, another registry package under an alias, or one of the project's own. */
 const FROM_REGISTRY =
   /^(npm:(@[\w.-]+\/)?[\w.-]+@?|workspace:|catalog:)?(?!\.)[\w\s.*^~<>=|$+-]*(?<!\.tgz|\.tar|\.gz)$/;
@@ -50,12 +42,7 @@ export const installer: Installer = {
   prefix: "npm",
   spec: /^(@[a-z\d][\w.-]*\/)?[a-z\d][\w.-]*(@([\^~]?\d[\w.-]*|latest))?(?<!\.tgz|\.tar|\.gz)$/,
   registry: {
-    files: () =>
-      [
-        process.env.NPM_CONFIG_USERCONFIG ?? process.env.npm_config_userconfig ?? [],
-        join(process.execPath, "../../etc/npmrc"),
-        USERS_SETTINGS.map((path) => join(homedir(), path)),
-      ].flat(),
+    files: usersSettings,
     variables:
       /^(p?npm_config_(registry|userconfig|cafile|(https_)?proxy|noproxy)|YARN_(REGISTRY|NPM_\w+|HTTPS?_\w+|UNSAFE_HTTP_WHITELIST)|COREPACK_(NPM_\w+|INTEGRITY_KEYS))$/i,
     env: {
