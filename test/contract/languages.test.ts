@@ -46,7 +46,7 @@ describe.each(LANGUAGES.map((language, index) => ({ ...language, sample: samples
           path,
           source,
           setUp,
-        } = sample.runners[runner] ?? skip("no sample");
+        } = sample.runners[runner];
         if (!has(needs)) skip(`\`${needs}\` fails on this machine`);
         const change = (old_text, new_text) => ({
           text: "DONE",
