@@ -6,6 +6,8 @@ jobs:
   check:
     runs-on: ubuntu-24.04
     timeout-minutes: 20
+    strategy:
+      matrix: { tests: [test, "test:slow"] }
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-node@v6
@@ -20,4 +22,4 @@ jobs:
       - run: rustup default "1.100"
       - name: Allow the sandbox's user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.tests }}

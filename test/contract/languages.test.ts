@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { hollowOut, isSourcePath, isTestPath, syntaxOf } from "../../project/files.ts";
 import { LANGUAGES } from "../../project/languages/index.ts";
-import { call, file, HAPPY, has, world } from "../support/world.ts";
+import { call, file, HAPPY, has, SLOW, world } from "../support/world.ts";
 
 // Every language in the list has a file of samples, and every runner of it a project there.
 const samples = await Promise.all(LANGUAGES.map(({ name }) => import(`./samples/${name}.ts`)));
@@ -36,44 +36,40 @@ describe.each(LANGUAGES.map((language, index) => ({ ...language, sample: samples
       });
     }
 
-    test.for(runners.map((runner) => runner.name))(
-      "with %s, a wrong fix fails by test name and a right one passes",
-      async (runner, { skip }) => {
-        const {
-          needs = "true",
-          files,
-          target,
-          path,
-          source,
-          setUp,
-        } = sample.runners[runner];
-        if (!has(needs)) skip(`\`${needs}\` fails on this machine`);
-        const change = (old_text, new_text) => ({
-          text: "DONE",
-          ...call("edit_file", { path: target, old_text, new_text }),
-        });
-        const replies = {
-          ...HAPPY,
-          coder: [change("a - b", "a * b"), change("a * b", "a + b")],
-          tester: [file(path("fresh"), source("fresh", 2, 2))],
-        };
-        const w = await world(replies, { ...files, [path("zero")]: source("zero", 5, 0) });
-        await setUp?.(w.dir);
-        const result = await w.run();
-        expect(result).toMatchObject({
-          status: "pass",
-          iterations: 2,
-          files: [target, path("fresh")].sort((a, b) => (a < b ? -1 : 1)),
-        });
-        const [first, second] = (await w.events(result.runId, "evidence")).map(({ evidence }) => evidence);
-        expect(first.failures).toContainEqual(
-          expect.objectContaining({ kind: "regression", id: expect.stringMatching(/::.*zero(\(\))?$/) }),
-        );
-        expect(second).toMatchObject({
-          checks: [{ runner }],
-          witnesses: expect.arrayContaining([expect.stringMatching(/::.*fresh(\(\))?$/)]),
-        });
-      },
-    );
+    for (const { name: runner } of runners) {
+      const { needs = "true", isSlow, files, target, path, source, setUp } = sample.runners[runner];
+      test(
+        `with ${runner}, a wrong fix fails by test name and a right one passes`,
+        isSlow ? SLOW : {},
+        async ({ skip }) => {
+          if (!has(needs)) skip(`\`${needs}\` fails on this machine`);
+          const change = (old_text, new_text) => ({
+            text: "DONE",
+            ...call("edit_file", { path: target, old_text, new_text }),
+          });
+          const replies = {
+            ...HAPPY,
+            coder: [change("a - b", "a * b"), change("a * b", "a + b")],
+            tester: [file(path("fresh"), source("fresh", 2, 2))],
+          };
+          const w = await world(replies, { ...files, [path("zero")]: source("zero", 5, 0) });
+          await setUp?.(w.dir);
+          const result = await w.run();
+          expect(result).toMatchObject({
+            status: "pass",
+            iterations: 2,
+            files: [target, path("fresh")].sort((a, b) => (a < b ? -1 : 1)),
+          });
+          const [first, second] = (await w.events(result.runId, "evidence")).map(({ evidence }) => evidence);
+          expect(first.failures).toContainEqual(
+            expect.objectContaining({ kind: "regression", id: expect.stringMatching(/::.*zero(\(\))?$/) }),
+          );
+          expect(second).toMatchObject({
+            checks: [{ runner }],
+            witnesses: expect.arrayContaining([expect.stringMatching(/::.*fresh(\(\))?$/)]),
+          });
+        },
+      );
+    }
   },
 );

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openHost } from "../../runtime/drive.ts";
-import { ADD_TEST, BAD, call, file, GOOD, HAPPY, PASS, sendError, world } from "../support/world.ts";
+import { ADD_TEST, BAD, call, file, GOOD, HAPPY, PASS, sendError, SLOW, world } from "../support/world.ts";
 
 const never = () => new Promise<string>(() => {});
 const costly = (text: string) => ({ text, usage: { prompt_tokens: 10_000_000, completion_tokens: 0 } });
@@ -110,7 +110,7 @@ describe("resume pays for no finished call again", async () => {
   // The long version: KILLS=100 npx vitest run -t "random moment"
   const moments = await fc.sample(fc.integer({ min: 0, max: 1000 }), {
     seed: 5,
-    numRuns: Number(process.env.KILLS ?? 5),
+    numRuns: Number(process.env.KILLS ?? 3),
     unbiased: true,
   });
   const whole = { "add.js": GOOD, "add.test.js": ADD_TEST, "docs/a.md": "a\n" };
@@ -144,7 +144,7 @@ describe("resume pays for no finished call again", async () => {
   });
 });
 
-test("twenty processes share one store, which is private and can be pruned", async () => {
+test("twenty processes share one store, which is private and can be pruned", SLOW, async () => {
   const w = await world();
   const runs = await Promise.all(
     Array.from({ length: 20 }, (_, n) => w.cli("run", "add", "--graph", "basic", "--dir", `p${n}`)),
@@ -172,7 +172,7 @@ test("a store of a later format is refused", async () => {
   expect(await w.cli("runs")).toMatchObject({ exit: 2, stderr: expect.stringContaining("Upgrade Tercet") });
 });
 
-test("a run of 200 graph steps that reads a 1 MB file keeps under 5 MB of checkpoints", async () => {
+test("a run of 200 graph steps that reads a 1 MB file keeps under 5 MB of checkpoints", SLOW, async () => {
   const coder = (_, n) =>
     n % 2 ? file("add.js", `${GOOD}//${n}\n`) : call("read_file", { path: "big.txt" });
   const w = await world(

@@ -6,7 +6,19 @@ import { goTest } from "../../project/languages/go/go-test.ts";
 import { go } from "../../project/languages/go/index.ts";
 import { compilerElsewhere, exported, goTestFile, view } from "../support/compiled.ts";
 import { expectToTellApart } from "../support/slug.ts";
-import { ADD_TEST, file, GOOD, HAPPY, has, plan, scratch, sh, world, writeFiles } from "../support/world.ts";
+import {
+  ADD_TEST,
+  file,
+  GOOD,
+  HAPPY,
+  has,
+  plan,
+  scratch,
+  sh,
+  SLOW,
+  world,
+  writeFiles,
+} from "../support/world.ts";
 
 const mod = (name: string, rest = "") => `module ${name}\n\ngo 1.27\n${rest}`;
 
@@ -97,33 +109,41 @@ describe.skipIf(!has("go version"))("with go on this machine", () => {
     exported({});
   };
 
-  test("a nested module is tested beside JavaScript, with random subtests, and a compiler under another prefix", async () => {
-    compilerElsewhere();
-    warm("net", "regexp");
-    const slug = (pattern: string) =>
-      `package app\n\nimport (\n\t_ "net"\n\t"regexp"\n\t"strings"\n)\n\nfunc Slug(s string) string {\n\treturn strings.Join(regexp.MustCompile("${pattern}").FindAllString(strings.ToLower(s), -1), "-")\n}\n`;
-    const random = `\nfunc TestRandom(t *testing.T) { t.Run(fmt.Sprint(time.Now().UnixNano()), func(*testing.T) {}) }\n`;
-    const users =
-      goTestFile("Digits", 'Slug("Top 10") == "top-10"', 'import "fmt"\nimport "time"\n') + random;
-    const { w, wrong } = await expectToTellApart({
-      files: {
-        "package.json": '{"scripts":{"test":"node --test"}}',
-        "add.js": GOOD,
-        "add.test.js": ADD_TEST,
-        "api/go.mod": mod("api", "require x.io/text v0.0.0\nreplace x.io/text => ./text\n"),
-        "api/text/go.mod": mod("x.io/text"),
-        "api/text/slug_test.go": users,
-      },
-      path: "api/text/slug.go",
-      code: { old: slug("[^ ]+"), right: slug("[a-z0-9]+"), wrong: slug("[a-z]+") },
-      tests: {
-        "api/c1_test.go": goTestFile("C1", 'text.Slug("Hi, you!") == "hi-you"', 'import text "x.io/text"\n'),
-        "api/text/slug_test.go": `${users}\nfunc TestMore(t *testing.T) { t.Log(); if Slug("") != "" { t.Fail() } }\n`,
-      },
-    });
-    const [{ evidence }] = await w.events(wrong.runId, "evidence");
-    expect(evidence.failures.map(({ id }) => id)).toEqual(["api/text/x.io/text::TestDigits"]);
-  });
+  test(
+    "a nested module is tested beside JavaScript, with random subtests, and a compiler under another prefix",
+    SLOW,
+    async () => {
+      compilerElsewhere();
+      warm("net", "regexp");
+      const slug = (pattern: string) =>
+        `package app\n\nimport (\n\t_ "net"\n\t"regexp"\n\t"strings"\n)\n\nfunc Slug(s string) string {\n\treturn strings.Join(regexp.MustCompile("${pattern}").FindAllString(strings.ToLower(s), -1), "-")\n}\n`;
+      const random = `\nfunc TestRandom(t *testing.T) { t.Run(fmt.Sprint(time.Now().UnixNano()), func(*testing.T) {}) }\n`;
+      const users =
+        goTestFile("Digits", 'Slug("Top 10") == "top-10"', 'import "fmt"\nimport "time"\n') + random;
+      const { w, wrong } = await expectToTellApart({
+        files: {
+          "package.json": '{"scripts":{"test":"node --test"}}',
+          "add.js": GOOD,
+          "add.test.js": ADD_TEST,
+          "api/go.mod": mod("api", "require x.io/text v0.0.0\nreplace x.io/text => ./text\n"),
+          "api/text/go.mod": mod("x.io/text"),
+          "api/text/slug_test.go": users,
+        },
+        path: "api/text/slug.go",
+        code: { old: slug("[^ ]+"), right: slug("[a-z0-9]+"), wrong: slug("[a-z]+") },
+        tests: {
+          "api/c1_test.go": goTestFile(
+            "C1",
+            'text.Slug("Hi, you!") == "hi-you"',
+            'import text "x.io/text"\n',
+          ),
+          "api/text/slug_test.go": `${users}\nfunc TestMore(t *testing.T) { t.Log(); if Slug("") != "" { t.Fail() } }\n`,
+        },
+      });
+      const [{ evidence }] = await w.events(wrong.runId, "evidence");
+      expect(evidence.failures.map(({ id }) => id)).toEqual(["api/text/x.io/text::TestDigits"]);
+    },
+  );
 
   test("a suite that does not compile stops the run, unless its tests only call what is yet to be written", async () => {
     warm();
@@ -174,7 +194,7 @@ describe.skipIf(!has("go version"))("with go on this machine", () => {
     sh("GOPROXY=off go list -mod=vendor -deps . && go list -mod=readonly -deps .")(w.dir);
   });
 
-  test("a fresh clone gets its modules, and an upgrade is tested on the new version", async () => {
+  test("a fresh clone gets its modules, and an upgrade is tested on the new version", SLOW, async () => {
     warm();
     const [old, now] = ["v0.1.0", "v0.2.0"].map((version) =>
       mod("app", `\nrequire github.com/kr/text ${version}\n`),

@@ -8,7 +8,7 @@ import { writeLaunchers } from "../../project/languages/java/launchers.ts";
 import { withDependency } from "../../project/languages/java/pom.ts";
 import { noSyntax } from "../../project/syntax.ts";
 import { viewOf } from "../../project/view.ts";
-import { file, HAPPY, has, scratch, world, writeFiles } from "../support/world.ts";
+import { file, HAPPY, has, scratch, SLOW, world, writeFiles } from "../support/world.ts";
 
 const pom = (name, rest = "") =>
   `<project>\n  <modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>${name}</artifactId><version>1</version>\n  ${rest}\n</project>\n`;
@@ -126,6 +126,7 @@ test.for([
   ],
 ] as const)(
   "with %s, the coder's upgrade is tested on the new version",
+  SLOW,
   async ([program, path, text, rest], { skip }) => {
     if (!has(`command -v ${program}`)) skip(`${program} is not installed`);
     const w = await world(

@@ -11,6 +11,7 @@ import {
   plan,
   scratch,
   sh,
+  SLOW,
   world,
   writeFiles,
 } from "../support/world.ts";
@@ -88,7 +89,7 @@ test("an import that the manifest lacks is added to it, also with no sandbox", a
   expect(first.evidence.failures[0].message).toContain("imports tercet-sum, which no manifest declares");
 });
 
-test("a fresh clone on Yarn 1 gets its packages, and a planned one in its own lock file", async () => {
+test("a fresh clone on Yarn 1 gets its packages, and a planned one in its own lock file", SLOW, async () => {
   const { url } = await npmRegistry(RELEASES);
   const lock = `# yarn lockfile v1\n\ntercet-left@^1.0.0:\n  version "1.0.0"\n  resolved "${url}/tercet-left/-/tercet-left-1.0.0.tgz"\n`;
   const w = await world(planning("tercet-sum"), {
@@ -108,6 +109,7 @@ test("a fresh clone on Yarn 1 gets its packages, and a planned one in its own lo
 
 test.skipIf(!has("yarn --version | grep -v ^1"))(
   "Yarn's Plug'n'Play runs the tests, with a planned package",
+  SLOW,
   async () => {
     const { url } = await npmRegistry(RELEASES);
     vi.stubEnv("YARN_UNSAFE_HTTP_WHITELIST", "127.0.0.1");
@@ -131,6 +133,7 @@ test.skipIf(!has("yarn --version | grep -v ^1"))(
 
 test.skipIf(!has("pnpm --version"))(
   "a pnpm in a folder named .bin installs for a workspace's package, and runs in its script",
+  SLOW,
   async () => {
     const { url } = await npmRegistry(RELEASES);
     const bin = writeFiles(join(scratch(), "node_modules/.bin"), { ".keep": "" });

@@ -6,7 +6,7 @@ import { noSyntax } from "../../project/syntax.ts";
 import { viewOf } from "../../project/view.ts";
 import { DJANGO, runners } from "../contract/samples/python.ts";
 import { expectToTellApart, PY } from "../support/slug.ts";
-import { file, HAPPY, has, plan, scratch, sh, world, writeFiles } from "../support/world.ts";
+import { file, HAPPY, has, plan, scratch, sh, SLOW, world, writeFiles } from "../support/world.ts";
 
 const { files, source: pythonTest } = runners.pytest;
 
@@ -200,7 +200,7 @@ test.skipIf(!has("python3 -c 'import pytest_cov'"))(
   },
 );
 
-test.skipIf(!has("mypy --version"))("mypy checks the files that its settings name", async () => {
+test.skipIf(!has("mypy --version"))("mypy checks the files that its settings name", SLOW, async () => {
   const typed = (type) => `def add(a: int, b: int) -> ${type}:\n    return a + b\n`;
   const w = await world(
     {

@@ -7,7 +7,7 @@ import { rust } from "../../project/languages/rust/index.ts";
 import { readLibtest } from "../../project/languages/rust/libtest.ts";
 import { compilerElsewhere, crate, exported, view } from "../support/compiled.ts";
 import { expectToTellApart } from "../support/slug.ts";
-import { file, HAPPY, has, plan, scratch, sh, world, writeFiles } from "../support/world.ts";
+import { file, HAPPY, has, plan, scratch, sh, SLOW, world, writeFiles } from "../support/world.ts";
 
 const testOf = (name: string, condition: string) => `#[test]\nfn ${name}() { assert!(${condition}); }\n`;
 
@@ -73,34 +73,38 @@ test("new inline tests move to the old code whole, and doc tests to their own it
 });
 
 describe.skipIf(!has("cargo --version"))("with cargo on this machine", () => {
-  test("members' tests of one name are told apart, in tests/ subfolders and behind a feature", async () => {
-    compilerElsewhere();
-    const slug = (kept: string) =>
-      `pub fn slug(s: &str) -> String {\n    s.to_lowercase().replace(|c: char| c != ' ' && !(${kept}), "").replace(' ', "-")\n}\n`;
-    const plain = "[lib]\ntest = false\ndoctest = false\n";
-    const { w, wrong } = await expectToTellApart({
-      files: {
-        "Cargo.toml": '[workspace]\nresolver = "3"\nmembers = ["text", "web"]\n',
-        "text/Cargo.toml": crate(
-          "text",
-          `${plain}[features]\nx = []\n[[test]]\nname = "it"\nrequired-features = ["x"]\n`,
-        ),
-        "text/tests/it/main.rs": "mod slug;\n",
-        "text/tests/it/slug.rs": testOf("works", 'text::slug("Top 10") == "top-10"'),
-        "web/Cargo.toml": crate("web"),
-        "web/tests/it/main.rs": "mod slug;\n",
-        "web/tests/it/slug.rs": testOf("works", "true"),
-      },
-      path: "text/src/lib.rs",
-      code: { old: slug("true"), right: slug("c.is_alphanumeric()"), wrong: slug("c.is_alphabetic()") },
-      tests: { "text/tests/c1.rs": testOf("c1", 'text::slug("Hi, you!") == "hi-you"') },
-    });
-    const [{ evidence }] = await w.events(wrong.runId, "evidence");
-    expect(evidence.failures.map(({ id }) => id)).toEqual([
-      "text/tests/it/main.rs::slug::works (--all-features)",
-    ]);
-    expect(existsSync(join(w.dir, "Cargo.lock"))).toBe(false);
-  });
+  test(
+    "members' tests of one name are told apart, in tests/ subfolders and behind a feature",
+    SLOW,
+    async () => {
+      compilerElsewhere();
+      const slug = (kept: string) =>
+        `pub fn slug(s: &str) -> String {\n    s.to_lowercase().replace(|c: char| c != ' ' && !(${kept}), "").replace(' ', "-")\n}\n`;
+      const plain = "[lib]\ntest = false\ndoctest = false\n";
+      const { w, wrong } = await expectToTellApart({
+        files: {
+          "Cargo.toml": '[workspace]\nresolver = "3"\nmembers = ["text", "web"]\n',
+          "text/Cargo.toml": crate(
+            "text",
+            `${plain}[features]\nx = []\n[[test]]\nname = "it"\nrequired-features = ["x"]\n`,
+          ),
+          "text/tests/it/main.rs": "mod slug;\n",
+          "text/tests/it/slug.rs": testOf("works", 'text::slug("Top 10") == "top-10"'),
+          "web/Cargo.toml": crate("web"),
+          "web/tests/it/main.rs": "mod slug;\n",
+          "web/tests/it/slug.rs": testOf("works", "true"),
+        },
+        path: "text/src/lib.rs",
+        code: { old: slug("true"), right: slug("c.is_alphanumeric()"), wrong: slug("c.is_alphabetic()") },
+        tests: { "text/tests/c1.rs": testOf("c1", 'text::slug("Hi, you!") == "hi-you"') },
+      });
+      const [{ evidence }] = await w.events(wrong.runId, "evidence");
+      expect(evidence.failures.map(({ id }) => id)).toEqual([
+        "text/tests/it/main.rs::slug::works (--all-features)",
+      ]);
+      expect(existsSync(join(w.dir, "Cargo.lock"))).toBe(false);
+    },
+  );
 
   const add = (body: string, doc = "", more = "") =>
     `${doc}pub fn add(a: i32, b: i32) -> i32 { ${body} }\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    #[test]\n    fn adds() {\n        assert_eq!(add(1, 0), 1);\n${more}    }\n}\n`;
@@ -136,28 +140,32 @@ describe.skipIf(!has("cargo --version"))("with cargo on this machine", () => {
     expect(w.model.of("planner")).not.toEqual([]);
   });
 
-  test("a fresh clone gets its crates, and a feature that needs another crate updates Cargo.lock", async () => {
-    // Only with `alloc` does tinyvec need another crate.
-    const manifest = (features: string) =>
-      crate(
-        "app",
-        `[lib]\ndoctest = false\n[dependencies]\ntinyvec = { version = "=1.8.0", features = [${features}] }\n`,
+  test(
+    "a fresh clone gets its crates, and a feature that needs another crate updates Cargo.lock",
+    SLOW,
+    async () => {
+      // Only with `alloc` does tinyvec need another crate.
+      const manifest = (features: string) =>
+        crate(
+          "app",
+          `[lib]\ndoctest = false\n[dependencies]\ntinyvec = { version = "=1.8.0", features = [${features}] }\n`,
+        );
+      const lib = (kind: string) => `pub fn empty() -> usize { tinyvec::${kind}::<[u8; 1]>::new().len() }\n`;
+      const w = await world(
+        {
+          ...HAPPY,
+          coder: [file("Cargo.toml", manifest('"alloc"')) + file("src/lib.rs", lib("TinyVec"))],
+          tester: [file("tests/c1.rs", testOf("c1", "app::empty() == 0"))],
+        },
+        { "Cargo.toml": manifest(""), "src/lib.rs": lib("ArrayVec").replace("len", "capacity") },
       );
-    const lib = (kind: string) => `pub fn empty() -> usize { tinyvec::${kind}::<[u8; 1]>::new().len() }\n`;
-    const w = await world(
-      {
-        ...HAPPY,
-        coder: [file("Cargo.toml", manifest('"alloc"')) + file("src/lib.rs", lib("TinyVec"))],
-        tester: [file("tests/c1.rs", testOf("c1", "app::empty() == 0"))],
-      },
-      { "Cargo.toml": manifest(""), "src/lib.rs": lib("ArrayVec").replace("len", "capacity") },
-    );
-    sh("cargo generate-lockfile")(w.dir);
-    exported({ CARGO_HOME: scratch() });
-    const result = await w.run();
-    expect(result.status, result.message).toBe("pass");
-    expect(w.read("Cargo.lock")).toContain("tinyvec_macros");
-  });
+      sh("cargo generate-lockfile")(w.dir);
+      exported({ CARGO_HOME: scratch() });
+      const result = await w.run();
+      expect(result.status, result.message).toBe("pass");
+      expect(w.read("Cargo.lock")).toContain("tinyvec_macros");
+    },
+  );
 
   /** A folder of crates, as `cargo vendor` makes: `left` in two versions, of which the second has lost a function. */
   const vendored = (folder: string) =>

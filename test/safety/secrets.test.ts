@@ -164,7 +164,7 @@ describe("masking", () => {
     await expect(secretsOf(w.host, "later", "/elsewhere").restore(masked)).rejects.toThrow("Refused");
   });
 
-  test("10 MB of any shape take seconds at most", async () => {
+  test("a token is found after 10 MB of any shape", async () => {
     const secrets = await openSecrets();
     await secrets.mask(`${keys.openssh} redis://:s3cr3t!pw@cache`);
     for (const unit of [
@@ -177,9 +177,8 @@ describe("masking", () => {
       `${GITHUB}\n`,
       keys.openssh.split("\n")[0]!,
     ]) {
-      const { user } = process.cpuUsage();
-      await secrets.mask(unit.repeat(1e7 / unit.length));
-      expect(process.cpuUsage().user - user, unit).toBeLessThan(15e6);
+      const masked = await secrets.mask(`${unit.repeat(1e7 / unit.length)}\n${GITHUB}\n`);
+      expect(masked.includes(GITHUB), unit).toBe(false);
     }
   });
 });

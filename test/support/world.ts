@@ -31,6 +31,9 @@ export const HAPPY = {
 export const BUGGY = { "add.js": BAD, "add.test.js": ADD_TEST };
 export const FIXING = { ...HAPPY, planner: () => plan({ goal_tests: ["c1 adds"] }) };
 
+/** Leaves a test to `npm run test:slow`. */
+export const SLOW = { tags: "slow" };
+
 export const has = (line: string) => spawnSync("sh", ["-c", line], { cwd: tmpdir() }).status === 0;
 export const sh = (line: string) => (cwd: string) => execSync(line, { cwd, stdio: "pipe" }).toString();
 export const git = (cwd: string, ...args: string[]) =>

@@ -17,9 +17,10 @@ const common = (files): RunnerSample => ({
 });
 
 export const runners: Record<string, RunnerSample> = {
-  maven: { needs: "command -v mvn", ...common({ "pom.xml": POM }) },
+  maven: { needs: "command -v mvn", isSlow: true, ...common({ "pom.xml": POM }) },
   gradle: {
     needs: "command -v gradle",
+    isSlow: true,
     ...common({
       "build.gradle": `plugins { id 'java' }\nrepositories { mavenCentral() }\ndependencies { testImplementation 'junit:junit:4.13.2' }\n`,
       "gradle.properties": "org.gradle.jvmargs=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n",

@@ -25,6 +25,7 @@ export const runners: Record<string, RunnerSample> = {
     source: (name, a, b) =>
       `const { add } = require("./add.js");\nconst test = require("ava");\n(test.default ?? test)("${name}", (t) => t.is(add(${a}, ${b}), ${a + b}));\n`,
     setUp: install("ava"),
+    isSlow: true,
   },
 };
 

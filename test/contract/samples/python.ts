@@ -17,7 +17,12 @@ export const DJANGO = {
 
 export const runners: Record<string, RunnerSample> = {
   pytest: { ...project, needs: "cd / && python3 -m pytest --version" },
-  django: { ...project, files: { ...project.files, ...DJANGO }, needs: "python3 -m django --version" },
+  django: {
+    ...project,
+    files: { ...project.files, ...DJANGO },
+    needs: "python3 -m django --version",
+    isSlow: true,
+  },
   unittest: {
     ...project,
     needs: "python3 -c 'import venv'",

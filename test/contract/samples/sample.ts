@@ -2,6 +2,7 @@
 export interface RunnerSample {
   /** A shell line that succeeds where the runner is installed. */
   needs?: string;
+  isSlow?: boolean;
   files: Record<string, string>;
   /** The file that holds `add`. */
   target: string;
