@@ -62,6 +62,7 @@ class AddTest {
     assertEquals(5, Add.add(2, 3));
     assertFalse(new java.io.File("${home}/.m2/settings.xml").exists());
     assertNull(System.getenv("MIRROR_PASSWORD"));
+    assertNull(System.getenv("MAVEN_OPTS"));
   }
 }\n`;
     const w = await world(
@@ -77,7 +78,7 @@ class AddTest {
       },
       {
         // Any Maven that starts in the project writes this file, if it can.
-        ".mvn/jvm.config": `-XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=${mark}\n`,
+        ".mvn/jvm.config": `-XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=${mark}\n`,
         "pom.xml": pom("all", "<packaging>pom</packaging><modules><module>core</module></modules>"),
         "core/pom.xml": pom(
           "core",

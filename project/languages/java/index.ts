@@ -39,12 +39,8 @@ export const java: Language = {
     folders: () => [process.env.JAVA_HOME ?? "", distributions("mvn"), distributions("gradle")],
     caches: () => [localRepository()],
     files: () => Object.fromEntries(globalSettings().map((path) => [path, "<settings/>"])),
-    env: ({ cache }) => ({
-      GRADLE_USER_HOME: join(cache, "gradle"),
-      // These processes are too short-lived to gain from the optimising compiler. Tests run in others.
-      MAVEN_OPTS: "-XX:TieredStopAtLevel=1",
-      GRADLE_OPTS: "-XX:TieredStopAtLevel=1",
-    }),
+    // No JVM flags for speed: without the optimising JIT, javac overflows its stack on code that compiles for the user.
+    env: ({ cache }) => ({ GRADLE_USER_HOME: join(cache, "gradle") }),
   },
   installer,
 };

@@ -17,7 +17,11 @@ const common = (files): RunnerSample => ({
 });
 
 export const runners: Record<string, RunnerSample> = {
-  maven: { needs: "command -v mvn", isSlow: true, ...common({ "pom.xml": POM }) },
+  maven: {
+    needs: "command -v mvn",
+    isSlow: true,
+    ...common({ "pom.xml": POM, ".mvn/jvm.config": "-XX:TieredStopAtLevel=1\n" }),
+  },
   gradle: {
     needs: "command -v gradle",
     isSlow: true,
