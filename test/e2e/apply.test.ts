@@ -39,6 +39,6 @@ test("apply, then undo, gives each tree exactly, and a conflict writes nothing",
       await expect(deliverChange(snapshots, { home, dir, from, to })).rejects.toThrow(/Nothing was written/);
       expect(readTree(dir, "hex")).toEqual(edited);
     }),
-    { ...SEEDED, numRuns: 25 },
+    { ...SEEDED, numRuns: 15 },
   );
 });

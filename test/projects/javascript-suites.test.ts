@@ -1,8 +1,9 @@
+/** @module-tag slow */
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { expectToTellApart, JS, PY, type SlugJob } from "../support/slug.ts";
-import { file, HAPPY, has, plan, ROOT, sh, SLOW, world } from "../support/world.ts";
+import { file, HAPPY, has, plan, ROOT, sh, world } from "../support/world.ts";
 
 const scripts = (given: object, more = {}) => JSON.stringify({ scripts: given, ...more });
 const SLUG = { path: "slug.js", code: JS, tests: { "test/new.test.js": JS.testers("../slug.js") } };
@@ -121,41 +122,37 @@ const fixing = (path: string, tests: Record<string, string>) => ({
 });
 const evidenceOf = async (w, { runId }) => (await w.events(runId, "evidence")).at(-1).evidence;
 
-test(
-  "Jest runs a path that looks like a pattern, with no threshold and none of our flags in sight",
-  SLOW,
-  async () => {
-    const check = (name, body) =>
-      `const { slug } = require("../../slug.js");\ntest("${name}", () => { ${body} });\n`;
-    const jest = { collectCoverage: true, coverageThreshold: { global: { functions: 100 } } };
-    const w = await world(
-      fixing("slug.js", {
-        "app/[id]/page.test.js": check("c1 drops", 'expect(slug("Hi, you!")).toBe("hi-you");'),
-      }),
-      {
-        ".gitignore": "node_modules\ncoverage\n",
-        "package.json": scripts({ test: "jest -i" }, { jest }),
-        "slug.js": JS.old,
-        "app/i/page.test.js": check(
-          "sees its own arguments",
-          'slug("a"); expect(process.argv.slice(2)).toEqual(["-i"]);',
-        ),
-        "setup.js": "globalThis.unused = () => {};\n",
-        "setup.test.js": 'test("sets up", () => unused());\n',
-      },
-    );
-    sh(
-      `npm install --prefer-offline --ignore-scripts --no-audit --save-dev jest && npm pkg set 'jest.setupFilesAfterEnv[0]=./setup.js'`,
-    )(w.dir);
-    const result = await w.run();
-    expect(result.status, result.message).toBe("pass");
-    expect(await evidenceOf(w, result)).toMatchObject({
-      passed: 3,
-      oldFailures: [],
-      witnesses: ["app/[id]/page.test.js::c1 drops"],
-    });
-  },
-);
+test("Jest runs a path that looks like a pattern, with no threshold and none of our flags in sight", async () => {
+  const check = (name, body) =>
+    `const { slug } = require("../../slug.js");\ntest("${name}", () => { ${body} });\n`;
+  const jest = { collectCoverage: true, coverageThreshold: { global: { functions: 100 } } };
+  const w = await world(
+    fixing("slug.js", {
+      "app/[id]/page.test.js": check("c1 drops", 'expect(slug("Hi, you!")).toBe("hi-you");'),
+    }),
+    {
+      ".gitignore": "node_modules\ncoverage\n",
+      "package.json": scripts({ test: "jest -i" }, { jest }),
+      "slug.js": JS.old,
+      "app/i/page.test.js": check(
+        "sees its own arguments",
+        'slug("a"); expect(process.argv.slice(2)).toEqual(["-i"]);',
+      ),
+      "setup.js": "globalThis.unused = () => {};\n",
+      "setup.test.js": 'test("sets up", () => unused());\n',
+    },
+  );
+  sh(
+    `npm install --prefer-offline --ignore-scripts --no-audit --save-dev jest && npm pkg set 'jest.setupFilesAfterEnv[0]=./setup.js'`,
+  )(w.dir);
+  const result = await w.run();
+  expect(result.status, result.message).toBe("pass");
+  expect(await evidenceOf(w, result)).toMatchObject({
+    passed: 3,
+    oldFailures: [],
+    witnesses: ["app/[id]/page.test.js::c1 drops"],
+  });
+});
 
 test("in a workspace, a package's Vitest reads computed names and snapshots, and its linter runs once a tree", async () => {
   const rows = (list) =>

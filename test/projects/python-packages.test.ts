@@ -1,10 +1,11 @@
+/** @module-tag slow */
 import { exec } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ADD_TEST, addWith, BACKEND, BUILD_SYSTEM, pythonIndex } from "../support/python-index.ts";
-import { file, HAPPY, has, plan, readTree, scratch, sh, SLOW, world } from "../support/world.ts";
+import { file, HAPPY, has, plan, readTree, scratch, sh, world } from "../support/world.ts";
 
 const run = (line, cwd) => promisify(exec)(line, { cwd });
 const project = (...dependencies) =>
@@ -66,7 +67,7 @@ const adding = {
 
 test.skipIf(!has("uv --version"))(
   "uv.lock gains the new package and keeps its pins, in a fresh clone",
-  SLOW,
+
   async () => {
     await pythonIndex(() => RELEASES);
     const w = await world(adding, {
@@ -83,7 +84,7 @@ test.skipIf(!has("uv --version"))(
   },
 );
 
-test.skipIf(!has("poetry --version"))("poetry.lock gains the new package", SLOW, async () => {
+test.skipIf(!has("poetry --version"))("poetry.lock gains the new package", async () => {
   const { url } = await pythonIndex(() => RELEASES);
   vi.stubEnv("POETRY_CACHE_DIR", scratch());
   const w = await world(adding, {
