@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { copyFileSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import type { Coverage } from "../project/coverage.ts";
 import { runnerNamed } from "../project/languages/index.ts";
 import type { Project } from "../project/project.ts";
 import type { Reported } from "../project/runner.ts";
@@ -15,12 +16,15 @@ import { findingsIn } from "./findings.ts";
 export interface Job {
   check: Check;
   files?: string[];
+  /** The source files whose executed lines are wanted. */
+  measure?: string[];
 }
 
 export interface JobResult {
   results: TestResult[];
   ms: number;
   timedOut: boolean;
+  coverage?: Coverage;
   /** The files of the tree that the check changed, and the tree that it left. */
   rewrote?: { paths: string[]; tree: string };
 }
