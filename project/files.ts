@@ -1,7 +1,7 @@
 import { extname } from "node:path";
 import type { FileRole, Language } from "./language.ts";
 import { LANGUAGES } from "./languages/index.ts";
-import { parse, splice, type Syntax } from "./syntax.ts";
+import { type Grammar, holds, parse, splice, type Syntax } from "./syntax.ts";
 import type { ProjectView } from "./view.ts";
 
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|specs?|testdata|__snapshots__|(?<!\bsrc\/.*)fixtures)\//;
@@ -30,8 +30,12 @@ export function isCode(path: string): boolean {
   return isSourcePath(`code${extname(path)}`);
 }
 
+export function grammarOf(path: string): Grammar | undefined {
+  return languageOf(path)?.grammar(path);
+}
+
 export function syntaxOf(path: string, text: string): Promise<Syntax> {
-  return parse(languageOf(path)?.grammar(path), text);
+  return parse(grammarOf(path), text);
 }
 
 export async function definedNames(path: string, text: string): Promise<string[]> {
@@ -43,13 +47,13 @@ export async function definedNames(path: string, text: string): Promise<string[]
  * of a name, and passes on this too, shows nothing about the code.
  */
 export async function hollowOut(path: string, text: string, before: string = ""): Promise<string> {
-  const grammar = languageOf(path)?.grammar(path);
+  const grammar = grammarOf(path);
   if (!grammar) return before;
   const [old, now] = await Promise.all([parse(grammar, before), parse(grammar, text)]);
   const known = new Set(old.behaviour.map(({ from, to }) => before.slice(from, to)));
   const edits = now.behaviour.flatMap(({ kind, from, to }) => {
     const code = text.slice(from, to);
-    const isTest = now.inlineTests.some((block) => block.from <= from && to <= block.to);
+    const isTest = now.inlineTests.some((block) => holds(block, { from, to }));
     return known.has(code) || isTest ? [] : { from, to, text: grammar.blank(kind, code) };
   });
   return splice(text, edits);

@@ -3,9 +3,11 @@ import { dirname, join } from "node:path";
 import type * as TreeSitter from "@vscode/tree-sitter-wasm";
 
 /** Larger files are generated or data. */
-const MAX_CHARS = 2_000_000;
+export const MAX_CHARS = 2_000_000;
 const ASSERTION =
   /assert|expect|should|raises|throws|fail|fatal|error|verif|check|equal|must|snapshot|^(t|require)\.|^ok$/i;
+
+export type Node = TreeSitter.Node;
 
 export interface Span {
   from: number;
@@ -37,14 +39,22 @@ export interface Grammar {
   name: string;
   /**
    * A tree-sitter query. It captures `@definition` and `@test`, each with its `@name`; an import's `@module`, perhaps
-   * with a `@name`; `@body`, `@value` and `@effect`; `@call` for what is called, and `@throw`; `@inline` for the
-   * nodes of a block of tests inside a source file; and `@hook` for code that steers a test runner.
+   * with a `@name`; `@body`, `@value` and `@effect`; `@entry`, with a `@name`, for what runs only when the file is the
+   * program; `@call` for what is called, and `@throw`; `@inline` for the nodes of a block of tests inside a source
+   * file; and `@hook` for code that steers a test runner.
    */
   query: string;
   /** What stands in for that code when its behaviour is taken out. The file must still compile. */
   blank(kind: Behaviour["kind"], text: string): string;
   /** Tests inside comments, which a query cannot tell from prose. */
   examples?(text: string): InlineTest[];
+  /** Matches each part of a run of comments that a tool obeys or runs. */
+  directives: RegExp;
+  isDocstring?(node: Node): boolean;
+  /** What the language reads in a node's place on its line, and the tree does not show. */
+  layout?(node: Node): string;
+  /** Its word for negation, if that is not `!`. */
+  not?: string;
 }
 
 export interface Syntax {
@@ -55,6 +65,7 @@ export interface Syntax {
   imports: Import[];
   /** An outer one comes before those inside it. */
   behaviour: Behaviour[];
+  entries: Named[];
   inlineTests: InlineTest[];
   hooks: string[];
   asserts: boolean;
@@ -64,7 +75,7 @@ export interface Syntax {
 
 export function noSyntax(): Syntax {
   const lists = { definitions: [], tests: [], imports: [], behaviour: [], inlineTests: [], hooks: [] };
-  return { ...lists, asserts: false, hasErrors: false };
+  return { ...lists, entries: [], asserts: false, hasErrors: false };
 }
 
 const load = createRequire(import.meta.url);
@@ -98,6 +109,10 @@ export function spanOf(first: TreeSitter.Node, last: TreeSitter.Node = first): S
   return { from: first.startIndex, to: last.endIndex };
 }
 
+export function holds(outer: Span, inner: Span): boolean {
+  return outer.from <= inner.from && inner.to <= outer.to;
+}
+
 export async function parse(grammar: Grammar | undefined, text: string): Promise<Syntax> {
   const syntax = noSyntax();
   if (!grammar || !text || text.length > MAX_CHARS) return syntax;
@@ -110,6 +125,7 @@ export async function parse(grammar: Grammar | undefined, text: string): Promise
       const name = found.name && unquoted(found.name);
       if (found.definition && name) syntax.definitions.push({ name, ...spanOf(found.definition) });
       if (found.test && name) syntax.tests.push({ name, ...spanOf(found.test) });
+      if (found.entry && name) syntax.entries.push({ name, ...spanOf(found.entry) });
       if (found.module)
         syntax.imports.push({
           module: unquoted(found.module),

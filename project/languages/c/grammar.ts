@@ -15,6 +15,7 @@ export const grammar: Grammar = {
     (function_definition body: (compound_statement) @body)
     (call_expression function: (_) @call)
     (throw_statement) @throw`,
+  directives: /NOLINT.*|fall(s|-| )*thr(ough|u)|.*\\$/gim,
   // The old body stays, so that no parameter or helper becomes unused under -Werror.
   blank: (_, body) => `{ __builtin_trap(); ${body} }`,
 };

@@ -9,9 +9,12 @@ export const grammar: Grammar = {
     (import_spec path: (_) @module)
     (function_declaration name: (_) @_name body: (_) @body (#not-eq? @_name "init"))
     (method_declaration body: (_) @body)
+    (var_spec (_ (func_literal body: (_) @body)))
     (call_expression function: (_) @call)
     ((comment) @throw (#match? @throw "Output:"))
     ((function_declaration name: (_) @_name) @hook (#eq? @_name "TestMain"))`,
+  // A comment with C in it is cgo's source.
+  directives: /^\/\/(go:|export |line |nolint| *\+build).*|[^]*#(include|cgo)[^]*|output:[^]*/gim,
   // The old statements stay, or their imports would be unused and the file would not compile.
   blank: (_, body) => body.replace("{", '{ panic("hollow");'),
 };

@@ -24,6 +24,8 @@ const QUERY = `
   (program (expression_statement (assignment_expression right: ${VALUE})))
   (program [(if_statement) (try_statement) (for_statement) (for_in_statement) (while_statement)
     (expression_statement [(call_expression) (await_expression)])] @effect)
+  (program (if_statement condition: (_ (_) @name) consequence: (_) @entry)
+    (#match? @name "require[.]main|module[.]parent|import[.]meta[.]main|argv.1.*import[.]meta|import[.]meta.*argv.1|^is(Main|Cli|Entry)"))
   (call_expression function: (_) @call)
   (member_expression property: (_) @call (#eq? @call "should"))
   (throw_statement) @throw
@@ -34,6 +36,8 @@ const [JAVASCRIPT, TYPESCRIPT, TSX] = ["javascript", "typescript", "tsx"].map((n
   name,
   query: QUERY,
   blank,
+  directives:
+    /(@(ts-|jsx|flow|jest-|vitest-|vite-)|[@#]__[A-Z_]+__|<reference|webpack[A-Z]|(es|ox)lint-|(c8|v8|istanbul) ignore).*/g,
 }));
 
 export function grammar(path: string): Grammar | undefined {

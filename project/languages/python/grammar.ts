@@ -14,12 +14,26 @@ export const grammar: Grammar = {
     (function_definition body: (_) @body)
     (module (expression_statement (assignment left: (_) @_name right: (_) @value)) (#not-match? @_name "^__"))
     (module [(if_statement) (for_statement) (while_statement) (with_statement) (expression_statement (call))] @effect)
+    (module (if_statement condition: (comparison_operator (string) @name) consequence: (_) @entry)
+      (#match? @name "^.__main__.$"))
     (call function: (_) @call)
     [(assert_statement) (raise_statement)] @throw
     ((function_definition name: (_) @_name) @hook (#match? @_name "^pytest_"))
     ((decorated_definition (decorator) @_mark) @hook (#match? @_mark "autouse"))
     ((assignment left: (_) @_name) @hook (#match? @_name "^(collect_ignore|pytest_plugins)"))`,
   blank: (kind) => (kind === "value" ? "None" : "pass"),
+  directives:
+    /^#!.*|#.*coding[:=].*|# *(type:|noqa|pragma|mypy:|ruff:|pyright:|pylint:).*|^# \/\/\/ [^]*|>>>.*(\n.*\S.*)*/gm,
+  isDocstring: ({ type, namedChildren: [only, other] }) =>
+    type === "expression_statement" && !other && only?.type === "string" && !/^r?[ft]/i.test(only.text),
+  // The grammar forgives a statement that is out of line with the one before it.
+  layout(node) {
+    if (!/(_statement|_definition)$/.test(node.type)) return "";
+    const first = node.parent!.namedChildren.find((child) => !child?.isExtra)!;
+    const column = node.parent!.type === "module" ? 0 : first.startPosition.column;
+    return node.startPosition.column === column ? "" : "out of line";
+  },
+  not: "not ",
 };
 
 /** Python's path is only known when it runs, so a module is looked for beside every folder above its importer. */

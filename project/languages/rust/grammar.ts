@@ -17,5 +17,6 @@ export const grammar: Grammar = {
       [(mod_item) (function_item) (use_declaration) (impl_item) (macro_definition)] @inline
       (#match? @_mark "^#.(cfg.(all.)?test[,)]|([a-z_]+::)?test[^a-z_])"))`,
   examples,
+  directives: /```[^]*?```|~~~[^]*?~~~/g,
   blank: (_, body) => body.replace("{", '{ if true { panic!("hollow") }'),
 };

@@ -1,0 +1,131 @@
+import { grammarOf } from "./files.ts";
+import {
+  type Grammar,
+  holds,
+  type Named,
+  type Node,
+  parse,
+  type Span,
+  spanOf,
+  splice,
+  withTree,
+} from "./syntax.ts";
+import { codeOf, isProse, nodesOf } from "./tokens.ts";
+
+const HOLDER = /class|^(struct|interface|enum|record|trait|impl)_/;
+/** The field that names a function which is a value: `total = () => …`, `{ total: () => … }`. */
+const NAMED_BY = ["name", "left", "key", "property"];
+const DOES_NOTHING = /^(\{\s*\}|pass|\.\.\.|raise NotImplementedError\b.*|)$/;
+
+interface Unit extends Named {
+  /** The whole function or statement. */
+  node: Node;
+  body: Node;
+  kind: "function" | "callback" | "entry" | "statement";
+}
+
+function field(node: Node | null, ...names: string[]): Node | undefined {
+  return names.map((name) => node?.childForFieldName(name)).find(Boolean) ?? undefined;
+}
+
+function ownName(node: Node): string | undefined {
+  const declared = field(node, "declarator")?.descendantsOfType("function_declarator")[0];
+  const parent = node.parent?.type === "expression_list" ? node.parent.parent : node.parent;
+  const name = field(node, "name") ?? field(declared ?? null, "declarator");
+  const given =
+    /declarator|assignment|pair|field|var_spec/.test(parent?.type ?? "") && field(parent, ...NAMED_BY);
+  return (name || given || undefined)?.text.replace(/^(module\.)?exports\./, "");
+}
+
+/** `Cart.total`. Nothing for a callback. */
+function nameOf(node: Node): string | undefined {
+  const names = [ownName(node) ?? (node.parent?.type === "export_statement" ? "default" : "")];
+  if (!names[0]) return undefined;
+  const receiver = field(node, "receiver")?.descendantsOfType("type_identifier")[0];
+  if (receiver) names.unshift(receiver.text);
+  for (let above = node.parent; above; above = above.parent)
+    if (HOLDER.test(above.type)) names.unshift(field(above, "name", "type")?.text.replace(/<[^]*/, "") ?? "");
+  return names.filter(Boolean).join(".");
+}
+
+/** `app.get("/users", (req, res) => {` */
+function firstLine(node: Node): string {
+  return node.text.split("\n", 1)[0]!.slice(0, 60).trim();
+}
+
+/** Each function, entry point and top-level statement, with the code that is its own and no other's. */
+async function unitsOf(grammar: Grammar, text: string): Promise<(Named & { code: string })[]> {
+  const { behaviour, entries, inlineTests } = await parse(grammar, text);
+  if (!behaviour.length) return [];
+  return withTree(grammar.name, text, (root) => {
+    const nodeAt = ({ from, to }: Span): Node => {
+      let node = root.descendantForIndex(from, to)!;
+      while (node.parent?.parent && holds({ from, to }, spanOf(node.parent))) node = node.parent;
+      return node;
+    };
+    const all = behaviour.flatMap(({ kind, from, to }): Unit | [] => {
+      if (kind === "value" || inlineTests.some((block) => holds(block, { from, to }))) return [];
+      const body = nodeAt({ from, to });
+      if (kind === "effect") {
+        const entry = entries.find((each) => holds({ from, to }, each));
+        if (entry) return { ...entry, node: body, body: nodeAt(entry), kind: "entry" };
+        return { name: firstLine(body), from, to, node: body, body, kind: "statement" };
+      }
+      const [node, name] = [body.parent!, nameOf(body.parent!)];
+      const caller = node.parent?.type === "arguments" ? node.parent.parent! : node;
+      return { name: name ?? firstLine(caller), from, to, node, body, kind: name ? "function" : "callback" };
+    });
+    const absorbs = (outer: Unit, inner: Unit): boolean =>
+      outer !== inner &&
+      holds(spanOf(outer.node), spanOf(inner.node)) &&
+      (outer.kind === "function" || (outer.kind !== "statement" && inner.kind === "callback"));
+    const units = all.filter((inner) => !all.some((outer) => absorbs(outer, inner)));
+    const ids = new Set(units.map(({ node }) => node.id));
+    const isIdle = ({ body, kind }: Unit): boolean => {
+      const own = [...nodesOf(body, (node) => isProse(grammar, node) || (node !== body && ids.has(node.id)))];
+      // A statement that calls nothing only chooses among imports and definitions.
+      if (kind === "statement") return !own.some(({ type }) => type.includes("call"));
+      const prose = own
+        .filter((node) => isProse(grammar, node))
+        .map((node) => ({ ...spanOf(node), text: "" }));
+      const local = prose.map((span) => ({
+        ...span,
+        from: span.from - body.startIndex,
+        to: span.to - body.startIndex,
+      }));
+      return DOES_NOTHING.test(splice(body.text, local).trim());
+    };
+    return units
+      .filter((unit) => !isIdle(unit))
+      .map(({ name, from, to, node, kind }) => {
+        const whole = node.parent?.type === "decorated_definition" ? node.parent : node;
+        const others = ids.difference(new Set([node.id]));
+        return {
+          name,
+          from,
+          to,
+          code: `${kind === "function" ? name : ""} ${codeOf(grammar, whole, others)}`,
+        };
+      });
+  });
+}
+
+/**
+ * The functions, methods and entry points of `now` that are new or whose code changed, each with the span of its body.
+ * A callback is a unit only outside any function, where it lies inside the unit of its top-level statement.
+ */
+export async function changedUnits(path: string, old: string, now: string): Promise<Named[]> {
+  const grammar = grammarOf(path);
+  if (!grammar) return [];
+  const known = new Set((await unitsOf(grammar, old)).map(({ code }) => code));
+  return (await unitsOf(grammar, now)).flatMap(({ code, ...unit }) => (known.has(code) ? [] : unit));
+}
+
+/** `text`, with the behaviour of these units taken out. It still compiles. */
+export function blankUnits(path: string, text: string, units: Span[]): string {
+  const blank = (span: Span): string => grammarOf(path)!.blank("body", text.slice(span.from, span.to));
+  return splice(
+    text,
+    units.map((span) => ({ ...span, text: blank(span) })),
+  );
+}
