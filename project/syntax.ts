@@ -1,6 +1,8 @@
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import type * as TreeSitter from "@vscode/tree-sitter-wasm";
+import type { Component } from "../state/project.ts";
+import type { ProjectView } from "./view.ts";
 
 /** Larger files are generated or data. */
 export const MAX_CHARS = 2_000_000;
@@ -34,6 +36,22 @@ export interface InlineTest extends Span {
   placeIn?: (code: string) => number | undefined;
 }
 
+/** The names that a module gives to others, and those that it takes from them. */
+export interface Links {
+  /** Absent if its code computes them. */
+  gives?: string[];
+  /** The modules all of whose names it gives too. */
+  passesOn: string[];
+  /** With no module, the name is one of its own. `or` is a module that the name may stand for. */
+  takes: { module?: string; name?: string; or?: string }[];
+}
+
+export interface Linker {
+  read(root: Node): Links;
+  /** The project's files that may be this very module. */
+  find(module: string, from: string, project: ProjectView): string[];
+}
+
 export interface Grammar {
   /** Its name in @vscode/tree-sitter-wasm. */
   name: string;
@@ -44,17 +62,23 @@ export interface Grammar {
    * file; and `@hook` for code that steers a test runner.
    */
   query: string;
-  /** What stands in for that code when its behaviour is taken out. The file must still compile. */
-  blank(kind: Behaviour["kind"], text: string): string;
+  /** What stands in for that code when its behaviour is taken out. The file must still compile. A trap fails when it runs. */
+  blank(kind: Behaviour["kind"] | "trap", text: string): string;
   /** Tests inside comments, which a query cannot tell from prose. */
   examples?(text: string): InlineTest[];
   /** Matches each part of a run of comments that a tool obeys or runs. */
   directives: RegExp;
   isDocstring?(node: Node): boolean;
   /** What the language reads in a node's place on its line, and the tree does not show. */
-  layout?(node: Node): string;
+  layout?: (node: Node) => string;
   /** Its word for negation, if that is not `!`. */
   not?: string;
+  /** The language's own tool, as a shell line that fails if the file does not parse. It runs none of the file. */
+  parseLine?(path: string, text: string): string | undefined;
+  /** A shell line that compiles what the checks of a component leave out, if they leave out any. */
+  buildLine?: (component: Component, folder: ProjectView) => string | undefined;
+  /** For a language in which no compiler checks imports. */
+  linker?: Linker;
 }
 
 export interface Syntax {
@@ -107,6 +131,15 @@ export async function withTree<T>(
 
 export function spanOf(first: TreeSitter.Node, last: TreeSitter.Node = first): Span {
   return { from: first.startIndex, to: last.endIndex };
+}
+
+/** The first of these fields that a node has. */
+export function field(node: Node | null | undefined, ...names: string[]): Node | undefined {
+  return names.map((name) => node?.childForFieldName(name)).find(Boolean) ?? undefined;
+}
+
+export function isWithin(node: Node, types: RegExp): boolean {
+  return node.parent !== null && (types.test(node.parent.type) || isWithin(node.parent, types));
 }
 
 export function holds(outer: Span, inner: Span): boolean {

@@ -80,3 +80,14 @@ export async function literalsIn(path: string, text: string): Promise<string[]> 
       .map(valueOf),
   );
 }
+
+/** Whether the grammar finds fault with a text. It may be older than the language, so this proves nothing. */
+export async function looksBroken(path: string, text: string): Promise<boolean> {
+  const grammar = grammarOf(path);
+  if (!grammar || text.length > MAX_CHARS) return false;
+  return withTree(
+    grammar.name,
+    text,
+    (root) => root.hasError || Boolean(grammar.layout && nodesOf(root, isString).some(grammar.layout)),
+  );
+}

@@ -1,5 +1,6 @@
 import { grammarOf } from "./files.ts";
 import {
+  field,
   type Grammar,
   holds,
   type Named,
@@ -17,21 +18,22 @@ const HOLDER = /class|^(struct|interface|enum|record|trait|impl)_/;
 const NAMED_BY = ["name", "left", "key", "property"];
 const DOES_NOTHING = /^(\{\s*\}|pass|\.\.\.|raise NotImplementedError\b.*|)$/;
 
-interface Unit extends Named {
+export interface Unit extends Named {
+  /** False for an entry point and a top-level statement. */
+  isFunction: boolean;
+}
+
+interface Found extends Named {
   /** The whole function or statement. */
   node: Node;
   body: Node;
   kind: "function" | "callback" | "entry" | "statement";
 }
 
-function field(node: Node | null, ...names: string[]): Node | undefined {
-  return names.map((name) => node?.childForFieldName(name)).find(Boolean) ?? undefined;
-}
-
 function ownName(node: Node): string | undefined {
   const declared = field(node, "declarator")?.descendantsOfType("function_declarator")[0];
   const parent = node.parent?.type === "expression_list" ? node.parent.parent : node.parent;
-  const name = field(node, "name") ?? field(declared ?? null, "declarator");
+  const name = field(node, "name") ?? field(declared, "declarator");
   const given =
     /declarator|assignment|pair|field|var_spec/.test(parent?.type ?? "") && field(parent, ...NAMED_BY);
   return (name || given || undefined)?.text.replace(/^(module\.)?exports\./, "");
@@ -54,7 +56,7 @@ function firstLine(node: Node): string {
 }
 
 /** Each function, entry point and top-level statement, with the code that is its own and no other's. */
-async function unitsOf(grammar: Grammar, text: string): Promise<(Named & { code: string })[]> {
+async function unitsOf(grammar: Grammar, text: string): Promise<(Unit & { code: string })[]> {
   const { behaviour, entries, inlineTests } = await parse(grammar, text);
   if (!behaviour.length) return [];
   return withTree(grammar.name, text, (root) => {
@@ -63,7 +65,7 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Named & { code:
       while (node.parent?.parent && holds({ from, to }, spanOf(node.parent))) node = node.parent;
       return node;
     };
-    const all = behaviour.flatMap(({ kind, from, to }): Unit | [] => {
+    const all = behaviour.flatMap(({ kind, from, to }): Found | [] => {
       if (kind === "value" || inlineTests.some((block) => holds(block, { from, to }))) return [];
       const body = nodeAt({ from, to });
       if (kind === "effect") {
@@ -75,13 +77,13 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Named & { code:
       const caller = node.parent?.type === "arguments" ? node.parent.parent! : node;
       return { name: name ?? firstLine(caller), from, to, node, body, kind: name ? "function" : "callback" };
     });
-    const absorbs = (outer: Unit, inner: Unit): boolean =>
+    const absorbs = (outer: Found, inner: Found): boolean =>
       outer !== inner &&
       holds(spanOf(outer.node), spanOf(inner.node)) &&
       (outer.kind === "function" || (outer.kind !== "statement" && inner.kind === "callback"));
     const units = all.filter((inner) => !all.some((outer) => absorbs(outer, inner)));
     const ids = new Set(units.map(({ node }) => node.id));
-    const isIdle = ({ body, kind }: Unit): boolean => {
+    const isIdle = ({ body, kind }: Found): boolean => {
       const own = [...nodesOf(body, (node) => isProse(grammar, node) || (node !== body && ids.has(node.id)))];
       // A statement that calls nothing only chooses among imports and definitions.
       if (kind === "statement") return !own.some(({ type }) => type.includes("call"));
@@ -104,6 +106,7 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Named & { code:
           name,
           from,
           to,
+          isFunction: kind === "function" || kind === "callback",
           code: `${kind === "function" ? name : ""} ${codeOf(grammar, whole, others)}`,
         };
       });
@@ -114,16 +117,16 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Named & { code:
  * The functions, methods and entry points of `now` that are new or whose code changed, each with the span of its body.
  * A callback is a unit only outside any function, where it lies inside the unit of its top-level statement.
  */
-export async function changedUnits(path: string, old: string, now: string): Promise<Named[]> {
+export async function changedUnits(path: string, old: string, now: string): Promise<Unit[]> {
   const grammar = grammarOf(path);
   if (!grammar) return [];
   const known = new Set((await unitsOf(grammar, old)).map(({ code }) => code));
   return (await unitsOf(grammar, now)).flatMap(({ code, ...unit }) => (known.has(code) ? [] : unit));
 }
 
-/** `text`, with the behaviour of these units taken out. It still compiles. */
+/** `text`, in which each of these units fails as soon as it runs. It still compiles. */
 export function blankUnits(path: string, text: string, units: Span[]): string {
-  const blank = (span: Span): string => grammarOf(path)!.blank("body", text.slice(span.from, span.to));
+  const blank = (span: Span): string => grammarOf(path)!.blank("trap", text.slice(span.from, span.to));
   return splice(
     text,
     units.map((span) => ({ ...span, text: blank(span) })),

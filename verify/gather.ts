@@ -17,6 +17,7 @@ import { CheckRuns, type Trees } from "./check-runs.ts";
 import { type Checker, idOfCheck, type Job } from "./checker.ts";
 import { mentions } from "./findings.ts";
 import { guardTests } from "./guard.ts";
+import { findUnsound } from "./loads.ts";
 import { runSuite, type SuiteStage } from "./suite.ts";
 import { findWitnesses } from "./witness.ts";
 
@@ -133,8 +134,13 @@ async function runStages(
   if (testersDoing && !isTestCommand && canMend && !first.failures.length)
     return toTester(`${testersDoing.id} fails on your files:\n${testersDoing.message}`);
 
+  const unsound = await findUnsound(
+    runs,
+    plan.task_list.flatMap(({ files }) => files),
+  );
   const failures = [
     ...first.failures,
+    ...unsound.failures,
     ...suite.failures.filter(({ id }) => !first.failures.some((other) => other.id === id)),
   ];
   const last = failures.length
@@ -158,6 +164,7 @@ async function runStages(
   const waivers: Waiver[] = [
     ...guard.waivers.map(({ name, why, kind }) => ({ name, why, kind })),
     ...suite.waivers,
+    ...unsound.waivers,
   ];
   if (lacksWitness && !gap)
     waivers.push({

@@ -1,3 +1,4 @@
+import { shellWords } from "../../../services/process.ts";
 import type { Grammar } from "../../syntax.ts";
 
 export const grammar: Grammar = {
@@ -15,6 +16,11 @@ export const grammar: Grammar = {
     ((function_declaration name: (_) @_name) @hook (#eq? @_name "TestMain"))`,
   // A comment with C in it is cgo's source.
   directives: /^\/\/(go:|export |line |nolint| *\+build).*|[^]*#(include|cgo)[^]*|output:[^]*/gim,
+  parseLine: (path) => `${shellWords(["gofmt", `./${path}`])} >/dev/null`,
+  buildLine: ({ checks }) =>
+    checks.some(({ command }) => /^go test( -tags \S+)?$| \.\/\.\.\.( |$)/.test(command))
+      ? undefined
+      : "go build -o /dev/null ./...",
   // The old statements stay, or their imports would be unused and the file would not compile.
   blank: (_, body) => body.replace("{", '{ panic("hollow");'),
 };

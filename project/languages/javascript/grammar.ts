@@ -1,5 +1,8 @@
+import { shellWords } from "../../../services/process.ts";
 import type { Grammar } from "../../syntax.ts";
 import { CODE } from "./command.ts";
+import { linksIn } from "./links.ts";
+import { resolve } from "./resolve.ts";
 
 const FUNCTION = "[(arrow_function) (function_expression) (class)]";
 const DECLARATION = `[(function_declaration name: (_) @name) (generator_function_declaration name: (_) @name)
@@ -31,11 +34,30 @@ const QUERY = `
   (throw_statement) @throw
   ((pair key: (_) @_key) @hook (#eq? @_key "test"))`;
 
-const blank: Grammar["blank"] = (kind) => (kind === "value" ? "undefined" : "{}");
+const blank: Grammar["blank"] = (kind) =>
+  kind === "trap" ? '{ throw new Error("hollow"); }' : kind === "value" ? "undefined" : "{}";
+
+/** Node.js reads TypeScript only to strip its types, and refuses some that is valid with another code. */
+const STRIP = `try { require("module").stripTypeScriptTypes(fs.readFileSync(process.argv[1], "utf8")) }
+  catch (error) { if (error.code === "ERR_INVALID_TYPESCRIPT_SYNTAX") throw error }`;
+
+function parseLine(path: string, text: string): string | undefined {
+  // It reads neither JSX nor Flow.
+  if (path.endsWith("ts")) return shellWords(["node", "--no-warnings", "-e", STRIP, `./${path}`]);
+  return path.endsWith("x") || /@flow|^import type |(return|=>|=|\()\s*<[\w>]/m.test(text)
+    ? undefined
+    : shellWords(["node", "--check", `./${path}`]);
+}
+
 const [JAVASCRIPT, TYPESCRIPT, TSX] = ["javascript", "typescript", "tsx"].map((name): Grammar => ({
   name,
   query: QUERY,
   blank,
+  parseLine,
+  linker: {
+    read: linksIn,
+    find: (module, from, project) => resolve({ module, from: 0, to: 0 }, from, project),
+  },
   directives:
     /(@(ts-|jsx|flow|jest-|vitest-|vite-)|[@#]__[A-Z_]+__|<reference|webpack[A-Z]|(es|ox)lint-|(c8|v8|istanbul) ignore).*/g,
 }));

@@ -1,6 +1,8 @@
 import { dirname, join } from "node:path";
+import { shellWords } from "../../../services/process.ts";
 import type { Grammar, Import } from "../../syntax.ts";
 import type { ProjectView } from "../../view.ts";
+import { linksIn } from "./links.ts";
 
 export const grammar: Grammar = {
   name: "python",
@@ -21,7 +23,7 @@ export const grammar: Grammar = {
     ((function_definition name: (_) @_name) @hook (#match? @_name "^pytest_"))
     ((decorated_definition (decorator) @_mark) @hook (#match? @_mark "autouse"))
     ((assignment left: (_) @_name) @hook (#match? @_name "^(collect_ignore|pytest_plugins)"))`,
-  blank: (kind) => (kind === "value" ? "None" : "pass"),
+  blank: (kind) => (kind === "trap" ? 'raise BaseException("hollow")' : kind === "value" ? "None" : "pass"),
   directives:
     /^#!.*|#.*coding[:=].*|# *(type:|noqa|pragma|mypy:|ruff:|pyright:|pylint:).*|^# \/\/\/ [^]*|>>>.*(\n.*\S.*)*/gm,
   isDocstring: ({ type, namedChildren: [only, other] }) =>
@@ -34,10 +36,19 @@ export const grammar: Grammar = {
     return node.startPosition.column === column ? "" : "out of line";
   },
   not: "not ",
+  parseLine: (path) =>
+    shellWords([
+      "python3",
+      "-I",
+      "-c",
+      "import sys; sys.tracebacklimit = 0; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')",
+      path,
+    ]),
+  linker: { read: linksIn, find },
 };
 
 /** Python's path is only known when it runs, so a module is looked for beside every folder above its importer. */
-export function resolve({ module, name }: Import, from: string, project: ProjectView): string[] {
+function find(module: string, from: string, project: ProjectView): string[] {
   const dots = /^\.*/.exec(module)![0].length;
   const above = dirname(from)
     .split("/")
@@ -45,11 +56,15 @@ export function resolve({ module, name }: Import, from: string, project: Project
   const roots = dots
     ? [join(dirname(from), "../".repeat(dots - 1))]
     : [".", ...above].flatMap((dir) => [dir, join(dir, "src"), join(dir, "lib")]);
-  const parts = [...module.slice(dots).split("."), name ?? ""].filter(Boolean);
-  const modules = roots.flatMap((root) =>
-    ["", ...parts].map((_, depth) => join(root, ...parts.slice(0, depth))),
-  );
-  return modules
+  return roots
+    .map((root) => join(root, ...module.slice(dots).split(".")))
     .flatMap((path) => [`${path}.py`, join(path, "__init__.py")])
     .filter((path) => project.has(path));
+}
+
+/** Importing a module loads each package above it. */
+export function resolve({ module, name }: Import, from: string, project: ProjectView): string[] {
+  const dots = /^\.*/.exec(module)![0];
+  const parts = [...module.split("."), name ?? ""].filter(Boolean);
+  return ["", ...parts].flatMap((_, depth) => find(dots + parts.slice(0, depth).join("."), from, project));
 }

@@ -1,3 +1,4 @@
+import { shellWords } from "../../../services/process.ts";
 import type { Grammar } from "../../syntax.ts";
 import { examples } from "./examples.ts";
 
@@ -18,5 +19,14 @@ export const grammar: Grammar = {
       (#match? @_mark "^#.(cfg.(all.)?test[,)]|([a-z_]+::)?test[^a-z_])"))`,
   examples,
   directives: /```[^]*?```|~~~[^]*?~~~/g,
+  parseLine: (path) =>
+    ["2018", "2024"]
+      .map((year) => `rustfmt --config-path /dev/null --edition ${year} <${shellWords([path])} >/dev/null`)
+      .join(" || "),
+  buildLine: ({ checks }, folder) =>
+    checks.some(({ command }) => command.includes("--workspace")) &&
+    !folder.files.some((path) => /(^|\/)benches\//.test(path))
+      ? undefined
+      : "cargo check --workspace --all-targets",
   blank: (_, body) => body.replace("{", '{ if true { panic!("hollow") }'),
 };
