@@ -96,6 +96,8 @@ export const State = new StateSchema({
   /** Who acts next, and what they are told. */
   next: z.enum(["plan", "code", "restart", "mend", "deliver"]),
   feedback: z.string(),
+  /** What the user must be told of a document beside the outcome, such as a source that was not read. */
+  notices: z.array(z.string()).optional(),
   outcome: Outcome.nullable(),
 });
 

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { z } from "zod";
 import { TercetError } from "./errors.ts";
 
@@ -53,6 +54,11 @@ export const RunOptions = Limits.extend({
   deliver: z.boolean().default(true),
   /** The file that `write` and `analyze` produce. In a stored run it is a name in `dir`. */
   out: z.string().min(1).optional(),
+  /** Where `write` looks for the files that its brief names, before it looks beside `out`. */
+  sources: z
+    .string()
+    .transform((folder) => resolve(folder))
+    .optional(),
   /** The files that `analyze` reads, and the encoding of those that are text. */
   data: z.array(z.string()).default([]),
   encoding: z

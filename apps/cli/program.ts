@@ -90,6 +90,8 @@ function createProgram(script: Graph | undefined): Command {
   ).option("--dir <folder>", "the project (default: the current folder)");
   withLimits(add("write [brief]", "plan, draft and proofread a text", driving("write")))
     .option("--file <path>", "read the brief from a file, or - for stdin")
+    .option("--sources <folder>", "where the files that the brief names lie", ".")
+    .option("--encoding <name>", "of sources that are not UTF-8, such as gbk")
     .option("--out <file>", "the text (default: under workspaces/)");
   withLimits(
     add("analyze [question]", "answer a question about data, with a checked report", driving("analyze")),
