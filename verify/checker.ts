@@ -11,6 +11,7 @@ import { removeFolder } from "../services/workspace/copy.ts";
 import { type Check, describeCheck } from "../state/project.ts";
 import { idOf, type TestResult } from "../state/tests.ts";
 import { findingsIn } from "./findings.ts";
+import { measured } from "./measure.ts";
 
 /** A check, or the part of it that runs the given files. */
 export interface Job {
@@ -85,14 +86,15 @@ export class Checker {
     const { check } = job;
     // A command of no known runner cannot single files out.
     const files = check.runner === "exit" ? undefined : job.files;
-    const key = JSON.stringify([tree, check.dir, check.setup, check.command, files, attempt]);
+    const measure = job.measure?.toSorted() ?? [];
+    const key = JSON.stringify([tree, check.dir, check.setup, check.command, files, attempt, ...measure]);
     const name = `results/${createHash("sha256").update(key).digest("hex").slice(0, 16)}`;
     const stored = this.dead.get(name) ?? (await record.get<JobResult>(name));
     // A timeout is not final: the user may resume with a longer limit.
     if (stored && !(stored.timedOut && (spec.checkTimeout ?? 0) * 1000 > stored.ms)) return stored;
     const result = await this.execute(
       tree,
-      { check, files },
+      { check, files, measure },
       spec.checkTimeout ? spec.checkTimeout * 1000 : timeoutMs,
     );
     // What could not run at all may do so on a resume, once the user has mended the cause.
@@ -105,7 +107,11 @@ export class Checker {
     return result;
   }
 
-  private async execute(tree: string, { check, files }: Job, timeoutMs: number): Promise<JobResult> {
+  private async execute(
+    tree: string,
+    { check, files, measure = [] }: Job,
+    timeoutMs: number,
+  ): Promise<JobResult> {
     const { project } = this;
     const { copies, record, secrets } = project.parts;
     const { dir = ".", setup } = check;
@@ -121,9 +127,21 @@ export class Checker {
     const prepared = setup
       ? `{ ${setup}\n} >"$TERCET_OUT/setup" 2>&1 && rm "$TERCET_OUT/setup"\n${line}`
       : line;
+    const commands = await project.commands();
+    const top = commands.topOf(copy);
+    const meters = await measured({
+      check,
+      line: prepared,
+      files: measure,
+      project: view,
+      top,
+      folder: out,
+      out: commands.sandbox.pathOf({ source: out, target: "/tercet/out", access: "write" }),
+    });
     const startedAt = Date.now();
-    const outcome = await project.execute({ ...check, copy, line: prepared, timeoutMs, out }, tree);
+    const outcome = await project.execute({ ...check, copy, line: meters.line, timeoutMs, out }, tree);
     const ms = Date.now() - startedAt;
+    const coverage = measure.length && !outcome.stoppedFor ? await meters.read() : undefined;
 
     // The folder was writable inside the sandbox, so links and pipes in it are passed over.
     const left = readdirSync(out, { withFileTypes: true }).filter((entry) => entry.isFile());
@@ -135,7 +153,6 @@ export class Checker {
       );
     const [reports, failedSetups] = [await read("report"), await read("setup")];
     await removeFolder(out);
-    const top = (await project.commands()).topOf(copy);
     const reported = await Promise.try(() =>
       runner.parse({ reports, output: outcome.output, dir: join(top, dir), project: view.within(dir) }),
     ).catch((): Reported[] => [
@@ -150,6 +167,8 @@ export class Checker {
     }));
 
     const paths = await copy.modified();
+    // Its lines are no longer those of the tree.
+    for (const path of paths) delete coverage?.[path];
     const rewrote = paths.length ? { paths, tree: await copy.snapshot(paths) } : undefined;
     // Some runners print nothing but their report, and a compiler's words are then in there.
     const errors = reported.filter(({ status }) => status === "error").map(({ message }) => message);
@@ -158,6 +177,6 @@ export class Checker {
       [...failedSetups, outcome.output, ...errors].join("\n"),
     );
     const results = [...setups, ...tests, ...resultOfExit(check, outcome, tests, timeoutMs)];
-    return { results, ms, timedOut: outcome.stoppedFor === "time", rewrote };
+    return { results, ms, timedOut: outcome.stoppedFor === "time", coverage, rewrote };
   }
 }
