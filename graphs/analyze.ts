@@ -11,6 +11,7 @@ import { reviewerWith } from "../nodes/reviewer.ts";
 import { profileData, scriptPath } from "../nodes/analyze/scripts.ts";
 import { inputWith, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
+import { withNotices } from "./notices.ts";
 import { afterSimpleJudge } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
@@ -23,7 +24,7 @@ export const graph = new StateGraph({ state: State, input: inputWith("data", "ou
   .addNode(...comparer)
   .addNode(...reviewerWith(AUDITOR, { isDocument: true }))
   .addNode(...judge)
-  .addNode(...deliver)
+  .addNode(...withNotices(deliver))
   .addEdge(START, "prepare")
   .addEdge("prepare", "planner")
   .addEdge("planner", "coder")

@@ -5,11 +5,12 @@ import { type Evidence, evidenceFrom } from "../../state/evidence.ts";
 import type { State } from "../../state/graph-state.ts";
 import { defineNode, joining, type Node } from "../../runtime/define-node.ts";
 
-const READS = ["requirement", "plan", "outline", "drafts", "suite", "start"] as const;
+const READS = ["requirement", "plan", "outline", "drafts", "suite", "start", "notices"] as const;
 
 async function weigh(
   run: Run,
   { requirement, plan, outline, drafts, suite, start }: Pick<State, (typeof READS)[number]>,
+  doubts: Set<string>,
 ): Promise<Evidence> {
   const draft = await run.snapshots.graft(drafts.coder?.tree ?? start, suite.tree, suite.files);
   const refuse = (id: string, message: string): Evidence =>
@@ -17,6 +18,7 @@ async function weigh(
   // Each script runs on a tree that lacks the other, so neither can borrow the other's answer.
   const first = await runScript(run, drafts.coder?.tree ?? start, "analysis.py");
   if ("error" in first) return refuse("analysis.py", first.error);
+  for (const doubt of first.doubts) doubts.add(doubt);
   const names = keyFigures(plan);
   const missing = names.filter((name) => !(name in first.figures));
   if (missing.length) return refuse("key figures", `Publish ${missing.join(", ")} too.`);
@@ -57,9 +59,10 @@ export const comparer: Node<"verifier"> = joining(
     name: "verifier",
     reads: READS,
     async run(state, { run }) {
-      const evidence = await weigh(run, state);
+      const doubts = new Set(state.notices);
+      const evidence = await weigh(run, state, doubts);
       await run.record.add({ type: "evidence", evidence });
-      return { candidate: evidence.tree, evidence };
+      return { candidate: evidence.tree, evidence, notices: [...doubts] };
     },
   }),
 );

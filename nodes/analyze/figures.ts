@@ -9,11 +9,13 @@ export function keyFigures(plan: Plan): string[] {
   return plan.interface.flatMap((line) => /^([\p{L}_][\p{L}\d_]*) *[:：]/u.exec(line)?.[1] ?? []);
 }
 
-/** Sums in another order differ in their last digits. */
+/** Sums in another order differ in their last digits. Ids and counts may not, and an id may come as text. */
 function agree(a: unknown, b: unknown): boolean {
-  if (typeof a === "number" && typeof b === "number")
-    return Math.abs(a - b) <= 1e-9 * Math.max(Math.abs(a), Math.abs(b)) + 1e-12;
-  if (!a || !b || typeof a !== "object" || typeof b !== "object") return a === b;
+  if (typeof a === "number" && typeof b === "number" && ![a, b].every(Number.isSafeInteger)) {
+    const size = Math.max(Math.abs(a), Math.abs(b));
+    return Math.abs(a - b) <= Math.min(1e-9 * size + 1e-12, 1e-13 * size + 0.004);
+  }
+  if (!a || !b || typeof a !== "object" || typeof b !== "object") return String(a) === String(b);
   return Object.keys({ ...a, ...b }).every((key) => agree((a as Figures)[key], (b as Figures)[key]));
 }
 

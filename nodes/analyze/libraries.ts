@@ -9,9 +9,13 @@ import type { Copy } from "../../services/workspace/copy.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 
 const LIBRARIES = ["pandas", "matplotlib", "python_calamine"];
-/** It has no wheel for the newest Python, where it is built if there is a C compiler, and done without if not. */
+/** It has no wheel for the newest Python, where it needs a C compiler. Only CSV files need it. */
 const SNIFFER = "clevercsv";
-const PROBE = `import importlib.util as u, sys; print(sys.version); print("lacks:", *[n for n in sys.argv[1:] if not u.find_spec(n)])`;
+/** An older calamine reads an error cell as an empty one. */
+const PROBE = `import importlib.util as u, sys
+has = lambda name: u.find_spec(name) and (name != "python_calamine" or hasattr(__import__(name), "CellError"))
+print(sys.version)
+print("lacks:", *[name for name in sys.argv[1:] if not has(name)])`;
 
 /** The folder with the libraries that the user's Python lacks. They are installed once for each store and Python. */
 export async function libraries(run: Run, copy: Copy): Promise<string> {

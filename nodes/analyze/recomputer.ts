@@ -1,3 +1,4 @@
+import { RECOMPUTER } from "./roles.ts";
 import { scriptPath } from "./scripts.ts";
 import { briefing } from "../../agent/briefing.ts";
 import { recordDraft } from "../../agent/change.ts";
@@ -5,15 +6,7 @@ import { converse } from "../../agent/loop.ts";
 import { replyAsFile } from "../../agent/reply-files.ts";
 import { defineNode, type Node } from "../../runtime/define-node.ts";
 
-const SYSTEM = `You are the tester. Compute the key figures of an analysis that someone else is writing now, so that theirs can be checked. Reply with one Python script in a fenced block, shaped like:
-\`\`\`python
-from data import tables, publish
-loads = tables["loads"]
-publish({"total_weight": loads["weight"].sum()})
-\`\`\`
-Publish every figure of the interface under its name, unrounded. Never type a result, and draw no charts.`;
-
-/** Writes the second computation, without seeing the first. */
+/** Writes the second computation, without seeing the first, and from the cells of the file. */
 export const recomputer: Node<"tester"> = defineNode({
   name: "tester",
   reads: ["requirement", "plan", "outline", "suite", "next", "feedback"],
@@ -22,6 +15,7 @@ export const recomputer: Node<"tester"> = defineNode({
     using copy = await context.run.copy("reading", suite.tree);
     const user = briefing({
       Data: outline,
+      "Instead of cells": !outline.includes("cells(") && "This run is of an earlier release: use `tables`.",
       Question: requirement,
       Interface: plan.interface,
       Assumptions: plan.assumptions,
@@ -30,7 +24,7 @@ export const recomputer: Node<"tester"> = defineNode({
     });
     copy.write(
       path,
-      await converse(context, { system: SYSTEM, user, conclude: (text) => replyAsFile(text, path) }),
+      await converse(context, { system: RECOMPUTER, user, conclude: (text) => replyAsFile(text, path) }),
     );
     const tree = await copy.snapshot();
     await recordDraft(context, suite.tree, tree);

@@ -1,4 +1,5 @@
-import { lstatSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
 import { TercetError } from "../../state/errors.ts";
@@ -19,13 +20,27 @@ const Published = z.object({
   figures: z.record(z.string(), z.unknown()),
   template: z.string(),
   report: z.string(),
+  doubts: z.array(z.string()).default([]),
 });
 const Profile = z.union([
   z.object({ problem: z.string(), remedy: z.string() }),
-  z.object({ loader: z.string(), profile: z.string() }),
+  z.object({
+    places: z.record(z.string(), z.array(z.string())),
+    profile: z.string(),
+    doubts: z.array(z.string()),
+  }),
 ]);
 
-const helper = (name: string): string => readFileSync(new URL(name, import.meta.url), "utf8");
+const READER = ["read_notes", "read_files", "read_columns", "read_totals", "read_layout"];
+
+/** The reader and more modules as one file, which the user keeps beside the report. */
+function joined(isChinese: boolean, ...more: string[]): string {
+  return [...READER, ...more]
+    .map((name) => readFileSync(new URL(`./${name}.py`, import.meta.url), "utf8"))
+    .join("\n\n")
+    .replace(/^from (read_\w+|charts) import .*\n/gm, "")
+    .replace("CHINESE = False", `CHINESE = ${isChinese ? "True" : "False"}`);
+}
 
 export function scriptPath({ out = "" }: RunSpec, name: string): string {
   return `${companionFolder(out)}/${name}`;
@@ -39,7 +54,8 @@ async function python(
 ): Promise<{ result: unknown } | { error: string }> {
   const packages = await libraries(run, copy);
   const out = mkdtempSync(join(copy.folder, "out-"));
-  const inputs = [packages, ...run.spec.data].map((path) => ({
+  const fonts = [".fonts", ".local/share/fonts"].map((path) => join(homedir(), path)).filter(existsSync);
+  const inputs = [packages, ...fonts, ...run.spec.data].map((path) => ({
     source: path,
     target: path,
     access: "read" as const,
@@ -57,9 +73,10 @@ async function python(
   return { result: JSON.parse(readFileSync(join(out, "result"), "utf8")) };
 }
 
-/** Works out how to read the data, writes that down as `data.py`, and gives the profile that models see. */
+/** Reads the data, writes the reader down as `data.py`, and gives the profile that models see. */
 export async function profileData(run: Run, base: string): Promise<Update> {
-  const { data, encoding = "utf-8-sig", out = "" } = run.spec;
+  const { data, encoding = "utf-8-sig", out = "", requirement } = run.spec;
+  const isChinese = /\p{Script=Han}/u.test(requirement) && !/[ぁ-ん]|[a-z]+ [a-z]+ [a-z]+/i.test(requirement);
   if (!data.length) throw new TercetError("usage", "There is no data to analyze", "Give a file with --data.");
   const results = [out, ...["analysis.py", "check.py"].map((name) => scriptPath(run.spec, name))];
   const users = await handWritten(run, [...results, scriptPath(run.spec, "data.py")]);
@@ -68,7 +85,7 @@ export async function profileData(run: Run, base: string): Promise<Update> {
     throw new TercetError("input", cause, "Choose another --out, or move or delete what is there.");
   }
   using copy = await run.copy("checks", base);
-  copy.write(scriptPath(run.spec, "data.py"), helper("./read_tables.py"));
+  copy.write(scriptPath(run.spec, "data.py"), joined(isChinese, "read_profile"));
   const ran = await python(run, copy, ["data.py", encoding, ...data]);
   if ("error" in ran)
     throw new TercetError(
@@ -82,7 +99,7 @@ export async function profileData(run: Run, base: string): Promise<Update> {
   await copy.reset(base);
   copy.write(
     scriptPath(run.spec, "data.py"),
-    `${helper("./publish.py")}\n\nREPORT = ${JSON.stringify(out)}\n${found.loader}`,
+    `${joined(isChinese, "charts", "publish")}\n\nREPORT, ENCODING, PLACES = ${JSON.stringify([out, encoding, found.places])}\n`,
   );
   // The scripts of an earlier analysis belong to another question.
   const start = await run.snapshots.without(await copy.snapshot(), results);
@@ -90,6 +107,7 @@ export async function profileData(run: Run, base: string): Promise<Update> {
     start,
     candidate: start,
     outline: found.profile,
+    notices: found.doubts,
     suite: { tree: start, files: [], repairs: 0, disputes: 0 },
   };
 }
@@ -99,11 +117,11 @@ export async function runScript(
   run: Run,
   tree: string,
   name: string,
-): Promise<{ error: string } | { figures: Figures; template: string; tree: string }> {
+): Promise<{ error: string } | { figures: Figures; template: string; doubts: string[]; tree: string }> {
   using copy = await run.copy("checks", tree);
   const ran = await python(run, copy, [name]);
   if ("error" in ran) return ran;
-  const { figures, template, report } = Published.parse(ran.result);
+  const { figures, template, report, doubts } = Published.parse(ran.result);
   const folder = companionFolder(run.spec.out ?? "");
   const charts = readdirSync(join(copy.dir, copy.resolve(folder))).filter(
     (file) => /\.(png|svg|jpe?g)$/.test(file) && template.includes(file),
@@ -113,5 +131,5 @@ export async function runScript(
   const users = await handWritten(run, await run.snapshots.changedPaths(await run.base(), made));
   return users.length
     ? { error: `The user's own ${listSome(users)} must stay. Save your chart under another name.` }
-    : { figures, template, tree: made };
+    : { figures, template, doubts, tree: made };
 }
