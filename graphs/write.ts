@@ -1,28 +1,27 @@
 import { END, START, StateGraph } from "@langchain/langgraph";
-import { coderWith } from "../nodes/coder.ts";
 import { deliver } from "../nodes/deliver.ts";
 import { judge } from "../nodes/judge.ts";
-import { plannerWith } from "../nodes/planner.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
-import { reviewerWith } from "../nodes/reviewer.ts";
 import { counter } from "../nodes/write/counter.ts";
-import { checkShowable } from "../nodes/write/document.ts";
-import { OUTLINER, PROOFREADER, WRITER } from "../nodes/write/roles.ts";
-import { Constraints } from "../state/constraints.ts";
+import { outliner } from "../nodes/write/outliner.ts";
+import { proofreader } from "../nodes/write/proofreader.ts";
+import { gatherSources } from "../nodes/write/sources.ts";
+import { writer } from "../nodes/write/writer.ts";
 import { inputWith, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
+import { withNotices } from "./notices.ts";
 import { afterSimpleJudge } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
-/** Plan, draft, count, proofread. */
+/** Read the sources, plan, draft, count, proofread. */
 export const graph = new StateGraph({ state: State, input: inputWith("out") })
-  .addNode(...snapshotFor("write", checkShowable))
-  .addNode(...plannerWith(OUTLINER, { constraints: Constraints.optional() }))
-  .addNode(...coderWith({ system: WRITER, tools: [], onlyFile: ({ out = "" }) => out }))
+  .addNode(...snapshotFor("write", gatherSources))
+  .addNode(...outliner)
+  .addNode(...writer)
   .addNode(...counter)
-  .addNode(...reviewerWith(PROOFREADER, { isDocument: true }))
+  .addNode(...proofreader)
   .addNode(...judge)
-  .addNode(...deliver)
+  .addNode(...withNotices(deliver))
   .addEdge(START, "prepare")
   .addEdge("prepare", "planner")
   .addEdge("planner", "coder")

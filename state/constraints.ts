@@ -10,6 +10,8 @@ export const Constraints = z.object({
   required_terms: terms,
   banned_terms: terms,
   sections: terms,
+  /** Whether every figure and quotation must come from the brief or a source. */
+  facts_only: z.boolean().nullish(),
 });
 export type Constraints = z.output<typeof Constraints>;
 

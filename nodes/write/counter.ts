@@ -1,4 +1,5 @@
-import { checkText } from "./constraints.ts";
+import { checkPlaceholders, checkText } from "./constraints.ts";
+import { sourcesOf, textIn } from "./sources.ts";
 import { evidenceFrom } from "../../state/evidence.ts";
 import { defineNode, type Node } from "../../runtime/define-node.ts";
 
@@ -8,9 +9,13 @@ export const counter: Node<"verifier"> = defineNode({
   reads: ["requirement", "plan", "drafts", "start"],
   async run({ requirement, plan, drafts, start }, { run }) {
     const tree = drafts.coder?.tree ?? start;
-    using copy = await run.copy("reading", tree);
-    const text = copy.text(run.spec.out ?? "");
-    const evidence = evidenceFrom(tree, checkText(text, plan.constraints, requirement), "check");
+    const text = await textIn(run, tree);
+    const given = [await textIn(run, start), ...(await sourcesOf(run)).read.map((source) => source.text)];
+    const results = [
+      ...checkText(text, plan.constraints, requirement),
+      ...checkPlaceholders(text, requirement, given.join("\n")),
+    ];
+    const evidence = evidenceFrom(tree, results, "check");
     await run.record.add({ type: "evidence", evidence });
     return { candidate: tree, evidence };
   },

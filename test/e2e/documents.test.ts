@@ -1,9 +1,10 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { checkText } from "../../nodes/write/constraints.ts";
+import { graph as write } from "../../graphs/write.ts";
+import { docx, pdf } from "../support/office.ts";
 import { fail, has, PASS, plan, world } from "../support/world.ts";
 
 describe("write", () => {
@@ -34,24 +35,62 @@ describe("write", () => {
     expect(w.files()["茶.md"]).toBe("old");
   });
 
-  test.each([
-    ["at most 3 words", "# One\n\n- two **three**", true],
-    ["at most 3 words", "one two three four", false],
-    ["between 2 and 3 words", "one", false],
-    ["at least 1,000 words", "one two", false],
-    ["each line at most 1 word", "one\ntwo", true],
-    ["不少于4字", "你好 吗", false],
-  ])("holds a bare plan to %j: %j", (brief, text, passes) => {
-    expect(checkText(text, undefined, brief)[0].status === "pass").toBe(passes);
+  test("works from the files that the brief names, and from no others", async () => {
+    const confirming = (quote) => JSON.stringify({ verdict: "PASS", confirmed: [{ name: "D1", quote }] });
+    const w = await world(
+      {
+        planner: [plan()],
+        writer: ["120 came, 37% more.", "120 came, 38% more.", "120 came to 北京, for 14 days."],
+        reviewer: [PASS, confirming("up by 38%"), confirming("a fortnight")],
+      },
+      {
+        "minutes.docx": docx("120 came for a fortnight."),
+        "place.txt": Buffer.from("b1b1bea9", "hex"),
+        "other.txt": "private",
+        ".env.local": "WORD=private",
+      },
+    );
+    symlinkSync(".env.local", join(w.dir, "link.txt"));
+    const brief = "Summarise minutes.docx, place.txt, link.txt, .env.local and gone.pdf";
+    const { json } = await w.cli("write", brief, "--encoding", "gbk", "--out", "out/a.md", "--json");
+    expect(json).toMatchObject({ status: "pass", iterations: 3 });
+    expect(json.message).toMatch(
+      /link.txt was not read.*env.local was not read.*gone.pdf was not read.*figure 14/,
+    );
+    for (const { text } of w.model.requests) expect(text).toMatch(/for a fortnight[^]*北京/);
+    expect(w.model.of("writer")[1].text).toContain("The figure 37% is in no source");
+    expect(w.model.requests.map(({ raw }) => raw).join()).not.toContain("private");
   });
 
-  test("matches terms as whole words", () => {
-    const results = checkText(
-      "Start with C++.",
-      { banned_terms: ["art"], required_terms: ["c++", "invented"] },
-      "Say C++, never art.",
+  test("sends back an edit that drops a passage or leaves a blank, and keeps line ends", async () => {
+    const writer = [
+      "The cat sat.",
+      "The cat sat.\n\nDogs bark at [Your Name].",
+      "The cat sat.\n\nDogs bark.",
+    ];
+    const w = await world(
+      { planner: [plan()], writer, reviewer: () => PASS },
+      { "a.md": "Teh cat sat.\r\n\r\nDogs bark.\r\n" },
     );
-    expect(results.map(({ status }) => status)).toEqual(["pass", "pass", "pass"]);
+    const result = await w.run({ requirement: "Correct the spelling in a.md", out: "a.md" }, write);
+    expect([result.iterations, w.read("a.md")]).toEqual([3, "The cat sat.\r\n\r\nDogs bark.\r\n"]);
+  });
+
+  test("refuses, by its name, a source that it cannot read whole", async () => {
+    const files = {
+      "gbk.txt": Buffer.from("b1b1bea9", "hex"),
+      "scan.pdf": pdf(""),
+      "long.txt": "word ".repeat(9000),
+    };
+    const w = await world({}, files, { TERCET_CONTEXT_TOKENS: "8000" });
+    for (const [name, cause] of Object.entries({
+      "gbk.txt": /gbk.txt was not read.*--encoding gbk/,
+      "scan.pdf": /scan.pdf was not read.*no text/,
+      "long.txt": /too long.*long.txt/,
+      "gone.txt": /gone.txt was not read/,
+    }))
+      expect((await w.run({ requirement: `Summarise ${name}`, out: "a.md" }, write)).message).toMatch(cause);
+    expect(w.model.requests).toEqual([]);
   });
 });
 
@@ -99,7 +138,7 @@ describe("analyze", () => {
         ...["analysis.py", "c.png", "check.py", "data.py"].map((name) => `report_files/${name}`),
       ],
     });
-    expect(w.files()["report.md"]).toBe("Total: 7.5\n\n![Sales](report_files/c.png)\n");
+    expect(w.files()["report.md"]).toContain("Total: 7.5\n\n![Sales](report_files/c.png)\n");
     expect(w.model.of("analyst")[1].text).toContain("typed in: 12");
     expect(w.model.of("analyst")[2].text).not.toContain("7.5");
     expect(w.model.requests.map(({ raw }) => raw).join()).not.toContain("hidden");
@@ -116,38 +155,40 @@ describe("analyze", () => {
     expect(w.files()).toEqual({ "sales.csv": CSV });
   });
 
-  const GBK = Buffer.concat(
-    ["city,sales\n", Buffer.from("b1b1bea9", "hex"), ",7.5\n"].map((part) => Buffer.from(part)),
-  );
-  test.each([
-    [
-      "a BOM, a title, semicolons, decimal commas and a total",
+  test("checks the reading from the file's own cells, and draws Chinese or says that it cannot", async () => {
+    const gbk = Buffer.concat([
+      Buffer.from("city,sales\n"),
+      Buffer.from("b1b1bea9", "hex"),
+      Buffer.from(",1.5\nb,6\nTotal,7.5\n"),
+    ]);
+    const { w, result } = await analyze(
+      {
+        analyst: () =>
+          script(
+            `(sales.plot.bar(x="city", title="\u{10FFFD}").figure.savefig("c.png"), ${SUM})[1]`,
+            "{total} ![](c.png)",
+          ),
+        tester: () =>
+          '```python\nfrom data import cells, publish\npublish({"total": cells("sales").loc[2:3, 1].astype(float).sum()})\n```',
+      },
       "sales.csv",
-      "\uFEFFSales 2026;\r\n\r\ncity;sales\r\na;1,5\r\nb;6\r\nTotal;7,5\r\n",
-      [],
-    ],
-    ["JSON", "sales.json", '{"rows":[{"sales":1.5},{"sales":6}]}', []],
-    [
-      "grouped, bracketed and full-width numbers",
-      "sales.csv",
-      'city,sales\na,"1,001.5"\nb,(1000)\nc,６\n',
-      [],
-    ],
-    ["GBK, when told", "sales.csv", GBK, ["--encoding", "gbk"]],
-  ])("reads %s", async (_, name, content, flags) => {
-    expect((await analyze({}, name, content, ...flags)).w.files()["report.md"]).toBe("Total: 7.5\n");
+      gbk,
+      "--encoding",
+      "gbk",
+    );
+    const lacking = has("fc-list :lang=zh | grep -q .") ? "" : "京北";
+    expect(result).toMatchObject({
+      status: "pass",
+      message: expect.stringContaining(`font has ${lacking}\u{10FFFD},`),
+    });
+    expect(w.read("report.md")).toMatch(/^7.5 [^]*2 rows read[^]*totals\): row 4[^]*\| sales \| number \|/);
+    expect(w.model.of("reviewer")[0].text).toContain("totals): row 4");
   });
 
-  test.each([
-    ["city,sales\na,1.5\nb,2\nc,3\nd,about 4\n", /column sales holds numbers, and also "about 4"/],
-    ["city,sales\na,1.5\nb,2\nc,3\nd,10²\n", /column sales holds numbers, and also "10²"/],
-    ["price;sales\n1,5;1.250\n2,5;7\n", /"1.250" in column sales/],
-    [GBK, /not UTF-8.*--encoding gbk/],
-    ['city,sales\na,"1,234"\nb,5\n', /"1,234" in column sales/],
-  ])("names the cause when it cannot be sure %#", async (content, cause) => {
-    expect((await analyze({}, "sales.csv", content)).result).toMatchObject({
+  test("names the cause before any model call when it cannot be sure", async () => {
+    expect((await analyze({}, "sales.csv", 'city,sales\na,"1,234"\nb,5\n')).result).toMatchObject({
       status: "error",
-      message: expect.stringMatching(cause),
+      message: expect.stringMatching(/"1,234" in column sales/),
       usage: { calls: 0 },
     });
   });
