@@ -4,7 +4,8 @@ import { LANGUAGES } from "./languages/index.ts";
 import { type Grammar, holds, parse, splice, type Syntax } from "./syntax.ts";
 import type { ProjectView } from "./view.ts";
 
-const TEST_FOLDER = /(^|\/)(tests?|__tests__|specs?|testdata|__snapshots__|(?<!\bsrc\/.*)fixtures)\//;
+const OF_TESTS =
+  /(^|\/)(tests?|specs?|testdata|__(tests|snapshots|mocks)__|(?<!\bsrc\/.*)fixtures)\/|(^|\/)conftest\.py$|\.snap$/;
 /** Code in a language that only goes by exit code here. */
 const OTHER_SOURCE = /\.(kt|c|h|cc|cpp|hpp|cs|rb|php|swift|sh)$/;
 
@@ -18,7 +19,7 @@ export function roleOf(path: string): FileRole | undefined {
 
 /** A test, or a helper or fixture that belongs to tests. */
 export function isTestPath(path: string): boolean {
-  return TEST_FOLDER.test(path) || roleOf(path) === "test";
+  return OF_TESTS.test(path) || roleOf(path) === "test";
 }
 
 export function isSourcePath(path: string): boolean {

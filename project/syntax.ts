@@ -65,7 +65,7 @@ export interface Grammar {
   /** What stands in for that code when its behaviour is taken out. The file must still compile. A trap fails when it runs. */
   blank(kind: Behaviour["kind"] | "trap", text: string): string;
   /** Tests inside comments, which a query cannot tell from prose. */
-  examples?(text: string): InlineTest[];
+  examples?: (text: string) => InlineTest[];
   /** Matches each part of a run of comments that a tool obeys or runs. */
   directives: RegExp;
   isDocstring?(node: Node): boolean;

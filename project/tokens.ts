@@ -63,7 +63,7 @@ export async function sameCode(path: string, old: string, now: string): Promise<
 
 function valueOf({ type, text }: Node): string {
   const [, prefix = "", , , inside = text] = /^(\w*)(#*)("""|'''|["'`])([^]*)\3\2$/.exec(text) ?? [];
-  if (prefix.endsWith("R") && type.startsWith("raw")) return inside.replace(/^(\w*)\(([^]*)\)\1$/, "$2");
+  if (prefix.endsWith("R") && type.startsWith("raw")) return inside.replace(/^([^(]*)\(([^]*)\)\1$/, "$2");
   if (/r/i.test(prefix) || type.startsWith("raw")) return inside;
   return inside.replace(/\\([ntr\\"'`])/g, (_, letter: string) => ESCAPES[letter] ?? letter);
 }

@@ -1,7 +1,6 @@
 import { type Failure, failureOf } from "../state/evidence.ts";
 import { declaredName, isRed, isTest, passes, refOf, type Results } from "../state/tests.ts";
 import { newFindings } from "./findings.ts";
-import type { GuardReport } from "./guard.ts";
 
 /** The whole suite's results on both trees, and what else bears on reading them. */
 export interface Suites {
@@ -13,8 +12,11 @@ export interface Suites {
   required: string[];
   linters: string[];
   goals: string[];
-  waivers: GuardReport["waivers"];
+  /** The files whose tests may go, each with the tests that it declared. */
+  waivers: { name: string; tests: string[] }[];
   changed: string[];
+  /** Those of them that only gained lines, with their old text. */
+  extended?: { path: string; old: string }[];
 }
 
 export interface Comparison {
@@ -24,7 +26,7 @@ export interface Comparison {
 }
 
 /** The tests that are gone for a reason: a waived file held them, or their names are computed and others took their place. */
-function excused({ before, now, waivers, changed }: Suites): Set<string> {
+function excused({ before, now, waivers, changed, extended = [] }: Suites): Set<string> {
   const counted = (results: Results): Map<string, string[]> =>
     Map.groupBy(
       [...results.keys()].filter((id) => passes(results, id)),
@@ -36,7 +38,10 @@ function excused({ before, now, waivers, changed }: Suites): Set<string> {
     if (waivers.some(({ name, tests }) => (file ? name === file : tests.includes(declaredName(id)))))
       return true;
     const isRenamed = passes(before, id) && (is.get(holder)?.length ?? 0) >= (was.get(holder)?.length ?? 0);
-    return isRenamed && file !== undefined && !changed.includes(file);
+    const isComputed = extended.some(
+      ({ path, old }) => path === file && !old.includes(refOf(id).names.at(-1) ?? ""),
+    );
+    return isRenamed && file !== undefined && (isComputed || !changed.includes(file));
   };
   return new Set([...before.keys()].filter((id) => !now.has(id) && isExcused(id)));
 }

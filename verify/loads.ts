@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
-import { basename, dirname, extname, join, normalize } from "node:path";
+import { basename, extname, join, normalize } from "node:path";
 import { whyUnreadable } from "../project/data-files.ts";
 import { grammarOf, isCode, isSourcePath, isTestPath, roleOf, syntaxOf } from "../project/files.ts";
 import { brokenImports } from "../project/links.ts";
 import { checkIn } from "../project/steps.ts";
 import { splice } from "../project/syntax.ts";
 import { looksBroken } from "../project/tokens.ts";
-import { ownerOf, type ProjectView, viewOf } from "../project/view.ts";
+import { ownerOf, type ProjectView } from "../project/view.ts";
 import { shellWords } from "../services/process.ts";
 import { ignoredAmong } from "../services/workspace/ignored.ts";
 import { isSecret } from "../services/workspace/paths.ts";
@@ -14,6 +14,7 @@ import type { Failure, Waiver } from "../state/evidence.ts";
 import type { Check } from "../state/project.ts";
 import type { CheckRuns, Edit } from "./check-runs.ts";
 import { mentions, newFindings } from "./findings.ts";
+import { namesFile, viewBefore } from "./references.ts";
 
 const TEMPLATE = /template|cookiecutter|\{\{/i;
 const PLACEHOLDER = /\{\{|\{%|<%|\$\{/;
@@ -71,15 +72,6 @@ async function findUnparsed(runs: CheckRuns): Promise<Failure[]> {
 }
 
 async function findBrokenImports({ edits }: CheckRuns, view: ProjectView): Promise<Failure[]> {
-  const byPath = new Map(edits.map((edit) => [edit.path, edit]));
-  const before = viewOf({
-    files: [
-      ...view.files.filter((path) => !byPath.has(path)),
-      ...edits.flatMap(({ path, before }) => (before ? path : [])),
-    ],
-    text: (path) => byPath.get(path)?.old ?? view.text(path),
-    ask: async () => undefined,
-  });
   // A copied library may have given way to the package itself.
   const manifests = edits.filter(({ path }) => roleOf(path) === "manifest");
   const isInstalled = (missed: string): boolean => {
@@ -88,7 +80,13 @@ async function findBrokenImports({ edits }: CheckRuns, view: ProjectView): Promi
       ({ old, now }) => mentions(now.replace(/[=<>]/g, " "), name) && !old.includes(name),
     );
   };
-  return [...(await brokenImports([...byPath.keys()], before, view))]
+  return [
+    ...(await brokenImports(
+      edits.map(({ path }) => path),
+      viewBefore(view, edits),
+      view,
+    )),
+  ]
     .filter(([, missed]) => !missed.every(isInstalled))
     .map(([path, missed]) => fault(path, `It uses what the change takes away: ${missed.join(", ")}.`));
 }
@@ -145,13 +143,7 @@ async function findIgnored(runs: CheckRuns): Promise<Unsound> {
   const ignored = await ignoredAmong(added, copy?.dir ?? spec.dir, snapshots.gitDir, changesRules);
   const kept = edits.filter(({ path }) => isCode(path) && !ignored.includes(path));
   for (const path of ignored) {
-    const stem =
-      /^(index|__init__|mod)$/.test(stemOf(path)) || path.endsWith(".go")
-        ? basename(dirname(path))
-        : stemOf(path);
-    const user = kept.find(({ now }) =>
-      isCode(path) ? now.split(/[^\w-]+/).includes(stem) : mentions(now, path),
-    );
+    const user = kept.find(({ now }) => (isCode(path) ? namesFile : mentions)(now, path));
     if (user && isCode(path) && !mentions(spec.requirement, path))
       found.failures.push(
         fault(

@@ -1,11 +1,12 @@
 import { isSourcePath, roleOf } from "../project/files.ts";
 import type { Waiver } from "../state/evidence.ts";
-import { isRed, passes, refOf, type Results } from "../state/tests.ts";
+import { passes, refOf, type Results } from "../state/tests.ts";
 import type { CheckRuns } from "./check-runs.ts";
 import { idOfCheck } from "./checker.ts";
 import { compareSuites, type Comparison, flipsIn, type Suites } from "./compare.ts";
 import type { GuardReport } from "./guard.ts";
 import { obstacleOf, reaches } from "./obstacles.ts";
+import { findInputs, findPropped, type Input } from "./originals.ts";
 
 /** How the project's own checks fare on the candidate. */
 export interface SuiteStage extends Comparison {
@@ -37,36 +38,16 @@ async function findFlakes(runs: CheckRuns, flipped: string[], now: Results): Pro
   return unsteady.filter((id) => wavers(before, beforeWhole, id) || wavers(now, nowWhole, id));
 }
 
-/** The user's tests that pass only with the lines that were added to them. Their originals fail on the new code, twice. */
-async function findPropped(
-  runs: CheckRuns,
-  { extended }: GuardReport,
-  now: Results,
-): Promise<{ ids: string[]; waivers: Waiver[] }> {
-  if (!extended.length) return { ids: [], waivers: [] };
-  const paths = extended.map(({ path }) => path);
-  const own = await runs.jobsFor(paths);
-  // A helper or a fixture can bear on any test.
-  const isSingled =
-    own.flatMap((job) => job.files ?? []).length === paths.length &&
-    extended.every(({ path }) => roleOf(path) === "test");
-  const jobs = isSingled
-    ? own
-    : runs.checks.filter(({ origin }) => origin !== "lint").map((check) => ({ check }));
-  const tree = await runs.withOriginals(extended);
-  const first = [...(await runs.results(tree, jobs)).values()].filter(
-    (result) => isRed(result) && !isRed(now.get(result.id)),
-  );
-  const second = first.length ? await runs.results(tree, jobs, 2) : now;
-  const propped = first.filter(({ id }) => isRed(second.get(id)));
-  const blamed = paths.filter((path) =>
-    propped.some(({ file = "" }) => file === path || !paths.includes(file)),
-  );
-  const why = `adds lines without which ${propped[0]?.id} fails`;
-  return {
-    ids: propped.map(({ id }) => id),
-    waivers: blamed.map((name) => ({ name, why, kind: "changed-tests" })),
-  };
+/** The changed fixtures from which tests were made that are now gone. */
+function findThinned(inputs: Input[], before: Results, now: Results): Input[] {
+  const count = (results: Results, path: string): number =>
+    [...results.values()].filter(({ file }) => file === path).length;
+  return inputs
+    .map((input) => ({
+      ...input,
+      readers: input.readers.filter((path) => count(now, path) < count(before, path)),
+    }))
+    .filter(({ readers }) => readers.length);
 }
 
 /** The tests that reach the change but could not run here. They are no old failures: nobody knows how they would fare. */
@@ -116,13 +97,19 @@ export async function runSuite(
   const idsOf = (origin: string): string[] =>
     checks.filter((check) => check.origin === origin).map(idOfCheck);
   const changed = runs.edits.map(({ path }) => path);
+  const inputs = await findInputs(runs);
+  const thinned = findThinned(inputs, before, now);
   const suites: Suites = {
     before,
     now,
     written,
     goals,
     changed,
-    waivers: guard.waivers,
+    extended: guard.extended,
+    waivers: [
+      ...guard.waivers,
+      ...thinned.flatMap(({ readers }) => readers.map((name) => ({ name, tests: [] }))),
+    ],
     required: idsOf("user"),
     linters: idsOf("lint"),
   };
@@ -133,15 +120,27 @@ export async function runSuite(
     now,
   );
   const { failures, witnesses, oldFailures } = compareSuites(suites, flaky);
-  if (failures.length) return { now, flaky, failures, witnesses, oldFailures, waivers: [] };
+  const dropped = thinned.map(({ path, readers }): Waiver => ({
+    name: path,
+    why: `takes cases away from ${readers.join(", ")}`,
+    kind: "changed-tests",
+  }));
+  const beyondGuard = (waivers: Waiver[]): Waiver[] =>
+    [...new Map(waivers.map((waiver) => [waiver.name, waiver])).values()].filter(
+      ({ name }) => !guard.waivers.some((other) => other.name === name),
+    );
+  if (failures.length) return { now, flaky, failures, witnesses, oldFailures, waivers: beyondGuard(dropped) };
 
-  const [propped, notRun] = [await findPropped(runs, guard, now), await findNotRun(runs, now, oldFailures)];
+  const [propped, notRun] = [
+    await findPropped(runs, guard, inputs, now),
+    await findNotRun(runs, now, oldFailures),
+  ];
   return {
     now,
     flaky,
     failures,
     witnesses: witnesses.filter((id) => !propped.ids.includes(id)),
     oldFailures: oldFailures.filter((id) => !notRun.ids.includes(id)),
-    waivers: [...propped.waivers, ...notRun.waivers],
+    waivers: [...beyondGuard([...dropped, ...propped.waivers]), ...notRun.waivers],
   };
 }
