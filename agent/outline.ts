@@ -93,7 +93,7 @@ export function fenced(text: string): string {
 }
 
 /** Whole files in the reply format, as many as fit. One that does not fit is named, for the model to read. */
-export function showFiles(copy: Copy, paths: string[], tokens: number): string {
+export function showFiles(copy: Copy, paths: string[], tokens: number, isNumbered: boolean = false): string {
   let left = tokens;
   const shown = [...new Set(paths)].slice(0, 30).flatMap((path) => {
     let text: string;
@@ -106,7 +106,8 @@ export function showFiles(copy: Copy, paths: string[], tokens: number): string {
     }
     if (estimateTokens(text) > left) return `${path} (too long to show here)`;
     left -= estimateTokens(text);
-    return `${path}\n${fenced(copy.seen.show(text))}`;
+    let line = 0;
+    return `${path}\n${fenced(isNumbered ? text.trimEnd().replace(/^/gm, () => `${++line} `) : copy.seen.show(text))}`;
   });
   return shown.join("\n");
 }

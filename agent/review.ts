@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { TercetError } from "../state/errors.ts";
 import { objectionsOf, Review, Ruling } from "../state/review.ts";
 import type { Context } from "../runtime/context.ts";
 import { objectsIn, parseJsonReply } from "./json-reply.ts";
@@ -32,22 +33,47 @@ function parseReview(text: string): Review {
   return Review.parse({ verdict: word, findings: message ? { message, blocking: word === "FAIL" } : [] });
 }
 
+export interface ReviewTerms {
+  failsAnyway?: boolean;
+  /** The names that were put to the reviewer, and that a review does not confirm. */
+  unanswered?: (review: Review) => string[];
+}
+
+/** What a PASS leaves unclear. Each doubt is put to the reviewer once, since a FAIL for it would cost an iteration. */
+function doubtsAbout(review: Review, { failsAnyway, unanswered }: ReviewTerms): string[] {
+  if (review.verdict !== "PASS" || failsAnyway) return [];
+  const names = unanswered?.(review) ?? [];
+  return [
+    objectionsOf(review).length > 0 &&
+      'A PASS has no blocking finding. Say FAIL, or mark each with "blocking":false.',
+    names.length > 0 &&
+      `Not confirmed, or not with the requirement's exact words where those were asked for: ${names.join(", ")}. Give your review again: confirm each that is right, or say FAIL and why.`,
+  ].filter((doubt) => doubt !== false);
+}
+
 /** Asks for a verdict, and records it. An unreadable one is asked for again, never assumed. */
 export async function askReview(
   context: Context,
   conversation: Omit<Conversation<Review>, "conclude">,
-  failsAnyway: boolean = false,
+  terms: ReviewTerms = {},
 ): Promise<Review> {
-  let mixedReviews = 0;
+  let doubted: Review | undefined;
   const conclude = (text: string): Review => {
     const given = parseReview(text);
-    // Such a finding is often praise or advice, which should not cost an iteration. Said twice, it blocks.
-    if (given.verdict === "PASS" && objectionsOf(given).length && !failsAnyway && !mixedReviews++) {
-      throw new Error('A PASS has no blocking finding. Say FAIL, or mark each with "blocking":false.');
-    }
-    return given;
+    const doubts = doubted ? [] : doubtsAbout(given, terms);
+    if (!doubts.length) return given;
+    doubted = given;
+    throw new Error(doubts.join("\n"));
   };
-  const review = await converse(context, { reminder: REMINDER, ...conversation, shape: SHAPE, conclude });
+  const review = await converse(context, {
+    reminder: REMINDER,
+    ...conversation,
+    shape: SHAPE,
+    conclude,
+  }).catch((error: unknown) => {
+    if (doubted && error instanceof TercetError && error.code === "reply") return doubted;
+    throw error;
+  });
   await context.run.record.add({ type: "review", node: context.speaker, review });
   return review;
 }

@@ -25,7 +25,7 @@ export function codeGraph(roles: Partial<typeof ROLES> = {}) {
     new StateGraph({ state: State, input: Input })
       .addNode(...prepare) // snapshot the folder, freeze and run its checks
       .addNode(...planner)
-      .addNode(...approve) // pauses only with --approve
+      .addNode(...approve) // pauses with --approve
       .addNode(...install) // the plan's dependencies
       .addNode(...coder)
       .addNode(...tester) // writes acceptance tests without seeing the code
@@ -52,7 +52,7 @@ export function codeGraph(roles: Partial<typeof ROLES> = {}) {
       .addConditionalEdges("judge", afterJudge, {
         PASS: "deliver",
         FAIL: "coder",
-        BAD_TESTS: "tester", // broken in themselves, or ruled wrong; costs no iteration
+        BAD_TESTS: "tester", // broken, ruled wrong, or too few; costs no iteration
         REPLAN: "planner", // the same tests failed three times
         STOP: "deliver", // the cap is reached, the coder is stuck, or nothing shows that the change works
       })

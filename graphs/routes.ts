@@ -27,10 +27,11 @@ export function afterApproval({ next }: Pick<State, "next">): "GO" | "REVISE" | 
   return next === "plan" ? "REVISE" : next === "deliver" ? "DECLINED" : "GO";
 }
 
-/** The tester works beside the coders, unless the user's own tests are the goal or there is nothing to run. */
+/** The tester works beside the coders, unless there is nothing to run, or the user's own failing tests cover the criteria. */
 export function afterInstall(state: State): ("CODE" | "TEST" | Send)[] {
   const { plan, baseline } = state;
-  const needsTests = KINDS[plan.kind].hasTester && !goalsAmong(plan, baseline.failing).length;
+  const goals = goalsAmong(plan, baseline.failing).length;
+  const needsTests = KINDS[plan.kind].hasTester && goals < Math.max(1, plan.criteria.length);
   return [
     ...(isLarge(plan.task_list) ? toBuilders(state) : toCoders(state, "CODE")),
     ...(needsTests ? ["TEST" as const] : []),
@@ -39,7 +40,7 @@ export function afterInstall(state: State): ("CODE" | "TEST" | Send)[] {
 
 /** While tasks are being built the tester joins them, since a deferred node does not wait for `Send`s. */
 export function afterTester({ next, plan }: Pick<State, "next" | "plan">): "READY" | "JOIN" {
-  return next !== "mend" && isLarge(plan.task_list) ? "JOIN" : "READY";
+  return next !== "mend" && next !== "extend" && isLarge(plan.task_list) ? "JOIN" : "READY";
 }
 
 export function afterMerge(state: State): "MERGED" | Send[] {
@@ -49,7 +50,7 @@ export function afterMerge(state: State): "MERGED" | Send[] {
 /** The edge that `decide` chose. */
 export function edgeOf({ next, outcome }: Pick<State, "next" | "outcome">): Decision["edge"] {
   if (next === "deliver") return outcome?.status === "pass" ? "PASS" : "STOP";
-  return next === "mend" ? "BAD_TESTS" : next === "plan" ? "REPLAN" : "FAIL";
+  return next === "mend" || next === "extend" ? "BAD_TESTS" : next === "plan" ? "REPLAN" : "FAIL";
 }
 
 /** The PASS/FAIL edge. */

@@ -3,12 +3,20 @@ import { isSourcePath } from "../project/files.ts";
 import { describeConstraints } from "../state/constraints.ts";
 import type { Draft, State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
-import { goalsAmong, numberedCriteria } from "../state/plan.ts";
-import { briefing, namedFiles, projectRules, quoteTests, showDocument } from "../agent/briefing.ts";
+import { goalsAmong, numberedCriteria, plannedFiles } from "../state/plan.ts";
+import { failingNear } from "../verify/reaching.ts";
+import {
+  briefing,
+  describeFailures,
+  namedFiles,
+  projectRules,
+  quoteTests,
+  showDocument,
+} from "../agent/briefing.ts";
 import type { Context } from "../runtime/context.ts";
 import { editFile } from "../agent/tools/edit-file.ts";
 import { converse } from "../agent/loop.ts";
-import { recordDraft } from "../agent/change.ts";
+import { describeChange, recordDraft } from "../agent/change.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../agent/reply-files.ts";
 import type { Omissions } from "../agent/side-effects.ts";
@@ -18,17 +26,22 @@ import type { ToolContext, Tool } from "../agent/tools/tool.ts";
 import { writeFile } from "../agent/tools/write-file.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
-const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Checks and a review follow your turn, and a tester writes the new tests.
-Give a new or short file in your reply: ${FILE_FORMAT}. Change a long one with edit_file, and end a message with DONE if its edits finish the work. To get a package, add it to the manifest.
-Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why.`;
+const NEXT =
+  "Checks and a review follow your turn, and a tester writes the new tests, unless tests are the task.";
+const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Mend a bug at its cause, wherever that shows. ${NEXT}
+Give a new or short file in your reply, which ends your turn: ${FILE_FORMAT}. Change a long one with edit_file, and write DONE beside the edits that finish the work. To get a package, add it to the manifest.
+Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why, in the requirement's language.`;
 
 /** Candidates and fresh attempts are of use only if they differ. */
 const FRESH_TEMPERATURE = 0.8;
+const MAX_NEAR = 10;
 
 const READS = [
   "requirement",
   "plan",
+  "base",
   "start",
+  "checks",
   "outline",
   "baseline",
   "suite",
@@ -73,11 +86,19 @@ async function work(
   };
 
   const onlyFile = options.onlyFile?.(run.spec);
-  const planned = onlyFile ? [onlyFile] : [...new Set(tasks.flatMap((task) => task.files))];
+  const planned = onlyFile ? [onlyFile] : plannedFiles(plan);
   const changed = (await run.snapshots.changedPaths(start, tree)).filter(
     (path) => iteration > 0 && !suite.files.includes(path),
   );
   const goals = iteration === 0 && goalsAmong(plan, baseline.failing).length ? baseline.summary : "";
+  const subjects = [...planned, ...filesNamedIn(requirement, files)];
+  const near =
+    iteration === 0 && !goals && baseline.failing.length
+      ? await failingNear(run.checker, state.base, state.checks, subjects)
+      : [];
+  const added = changed.length
+    ? (await run.snapshots.changes(start, tree)).filter(({ before }) => !before)
+    : [];
   const taskLines = tasks.map(({ task, files: own }) => (own.length ? `${task} (${own.join(", ")})` : task));
   const clues = [...planned, ...changed, requirement, ...taskLines, ...plan.interface, goals, feedback].join(
     "\n",
@@ -100,7 +121,15 @@ async function work(
           files.filter((path) => !suite.files.includes(path)),
           clues,
         ),
+    "Your change so far to those that were there":
+      !onlyFile &&
+      changed.length > 0 &&
+      (await describeChange(run, start, tree, [...suite.files, ...added.map(({ path }) => path)])).text,
     "Failing now": goals,
+    "The user's tests of this code that fail already": describeFailures(
+      near.slice(0, MAX_NEAR).map(({ id, message = "" }) => ({ id, message: message.slice(-600) })),
+      near.length,
+    ),
     "From the acceptance tests":
       !onlyFile && (await quoteTests(run, copy, suite.files, state.evidence?.failures ?? [])),
     "To fix": feedback,
@@ -159,9 +188,6 @@ export const CODER: CoderOptions = {
 export const coder: Node<"coder"> = coderWith(CODER);
 /** For a graph that executes nothing. */
 export const coderWithoutShell: Node<"coder"> = coderWith({
-  system: SYSTEM.replace(
-    "Checks and a review follow your turn, and a tester writes the new tests.",
-    "A review follows your turn.",
-  ),
+  system: SYSTEM.replace(NEXT, "A review follows your turn."),
   tools: CODER.tools.filter((tool) => tool !== runCommand),
 });

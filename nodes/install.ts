@@ -1,10 +1,11 @@
 import { defineNode, type Node } from "../runtime/define-node.ts";
+import { plannedFiles } from "../state/plan.ts";
 
 export const install: Node<"install"> = defineNode({
   name: "install",
   reads: ["base", "plan", "suite"],
   async run({ base, plan, suite }, { run: { project }, note }) {
-    const planned = plan.task_list.flatMap((task) => task.files);
+    const planned = plannedFiles(plan);
     await (await project.commands()).confirmToolchains(planned);
     if (plan.dependencies.length) await note(plan.dependencies.join(", "));
     const { tree, problems } = await project.packages.add(base, plan.dependencies, planned);
@@ -14,7 +15,7 @@ export const install: Node<"install"> = defineNode({
       candidate: tree,
       progress: { tree, done: [], clashed: [], contested: [] },
       // The limit on disputes is for the whole run, not for each plan.
-      suite: { tree, files: [], repairs: 0, disputes: suite.disputes },
+      suite: { tree, files: [], repairs: 0, disputes: suite.disputes, askedAt: -1 },
       feedback: problems.join("\n"),
     };
   },

@@ -79,10 +79,8 @@ export const judge: Node<"judge"> = joining(
         canEscalate: run.model.canEscalate,
       });
       const update = updateFor(decision, verdict, state);
-      if (verdict.is === "bad-tests") {
-        if (verdict.ruled.length) await note(verdict.why);
-        return update;
-      }
+      if (verdict.is === "bad-tests" && verdict.ruled.length) await note(verdict.why);
+      if (verdict.is === "bad-tests" || verdict.is === "too-few-tests") return update;
       await run.record.add({
         type: "verdict",
         iteration: state.iteration + 1,
@@ -91,9 +89,17 @@ export const judge: Node<"judge"> = joining(
         reasons: verdict.is === "fail" ? verdict.objections : [],
         waived: verdict.waived.map(({ name }) => name),
       });
-      return "outcome" in decision || !evidence
-        ? update
-        : { ...update, suite: await withReviewersTests(run, state) };
+      if ("outcome" in decision || !evidence) return update;
+      const tests = evidence.failures.filter(({ kind }) => kind === "acceptance").map(({ id }) => id);
+      const extended = await withReviewersTests(run, state);
+      return {
+        ...update,
+        suite: {
+          ...extended,
+          earlier: undefined,
+          ...(tests.length > 0 && { shown: { tests, tree: extended.tree } }),
+        },
+      };
     },
   }),
 );

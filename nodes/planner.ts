@@ -1,3 +1,4 @@
+import { interrupt } from "@langchain/langgraph";
 import { z } from "zod";
 import type { Run } from "../runtime/run.ts";
 import { eventsOf } from "../state/events.ts";
@@ -6,14 +7,22 @@ import { refOf } from "../state/tests.ts";
 import { mentions } from "../verify/findings.ts";
 import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
 import { askJson } from "../agent/loop.ts";
+import { readFile } from "../agent/tools/read-file.ts";
+import { search } from "../agent/tools/search.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
-const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work.
+const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work. In a project that exists, first find the code that matters; for a bug, its cause.
 Reply with one line of JSON, its prose in the requirement's language, shaped like:
 {"task_list":[{"id":1,"task":"…","priority":"high","files":["…"]}],"criteria":["…"],"interface":["…"]}
-Criteria are checkable facts about behaviour, errors included. The interface gives each file's exact signatures, or the command line and its output.
-Add only if needed: "assumptions"; "dependencies" to install (npm:x, pip:x, go:x, cargo:x, maven:g:a:v); "kind":"refactor" if behaviour must not change or "static" if nothing can run; "depends_on" ids for tasks of large work.
+Each of the few criteria is a behaviour that one test can check and that the user would expect, errors included. Begin with "Still" one that holds already and is at risk. The interface gives the exact signatures, or the command line and its output.
+Add only if needed: "assumptions"; "dependencies" to install (npm:x, pip:x, go:x, cargo:x, maven:g:a:v), such as jsdom to test a page; "kind": "refactor", "docs", "tests" or "upgrade" if it is only that; "depends_on" ids for tasks of large work.
 Small work is one task. With no language given, use Python. Never write code or add what was not asked for.`;
+
+const MAY_ASK = `Only if readings of the requirement differ in what gets built, and the project does not settle it, reply {"question":"…"} instead.`;
+const MUST_ASSUME = `Nobody can be asked. If the requirement can be read in several ways, take the likeliest, and state it under "assumptions".`;
+const Question = z.object({ question: z.string().trim().min(1) });
+/** Not a union, whose error would not say what is wrong with a plan. */
+const QuestionOrPlan = z.unknown().transform((reply) => Question.safeParse(reply).data ?? Plan.parse(reply));
 
 /** The strict form of a plan, for services that can enforce one. `Plan` itself is more forgiving. */
 const lines = z.array(z.string());
@@ -42,39 +51,57 @@ async function earlierRun(run: Run): Promise<string | undefined> {
   return `${(await run.store.get(from)).spec.requirement}\n${plan ? JSON.stringify(plan) : ""}`;
 }
 
-/** `fields` are what its prompt asks for beyond the usual plan. */
-export function plannerWith(system: string, fields: z.ZodRawShape = {}): Node<"planner"> {
+/** `fields` are what its prompt asks for beyond the usual plan. One that `looks` can read the project and ask the user. */
+export function plannerWith(
+  system: string,
+  fields: z.ZodRawShape = {},
+  { looks = false }: { looks?: boolean } = {},
+): Node<"planner"> {
   return defineNode({
     name: "planner",
     reads: ["requirement", "base", "outline", "baseline", "feedback"],
-    async run({ requirement, base, outline, baseline, feedback }, context) {
+    async run({ requirement: given, base, outline, baseline, feedback }, context) {
       const { run } = context;
       using copy = await run.copy("reading", base);
       const files = await run.snapshots.files(base);
-      const user = briefing({
-        "Earlier request and plan, which this one follows": await earlierRun(run),
-        "Project rules": projectRules(copy, files, requirement),
-        "Project files": outline,
-        "Named files": namedFiles(run, copy, files, requirement),
-        [GOALS]: baseline.summary,
-        Requirement: requirement,
-        "Why a new plan is needed": feedback,
-      });
-      const plan = await askJson(context, Plan, {
-        system,
-        user,
-        shape: SHAPE.extend(fields),
-        reminder: "Reply with the plan as JSON.",
-      });
+      const earlier = await earlierRun(run);
+      const consult = async <T>(requirement: string, schema: z.ZodType<T>, rule: string): Promise<T> =>
+        askJson(context, schema, {
+          system: looks ? `${system}\n${rule}` : system,
+          user: briefing({
+            "Earlier request and plan, which this one follows": earlier,
+            "Project rules": projectRules(copy, files, requirement),
+            "Project files": outline,
+            "Named files": namedFiles(run, copy, files, requirement),
+            [GOALS]: baseline.summary,
+            Requirement: requirement,
+            "Why a new plan is needed": feedback,
+          }),
+          tools: looks && files.length ? [readFile, search] : [],
+          desk: { run, copy },
+          shape: SHAPE.extend(fields),
+          reminder: "Reply with the plan as JSON.",
+        });
+
+      const mayAsk = looks && run.spec.ask && !feedback;
+      const reply = await (mayAsk
+        ? consult(given, QuestionOrPlan, MAY_ASK)
+        : consult(given, Plan, MUST_ASSUME));
+      // The node runs again after the answer, and the calls above then come from the record.
+      const requirement =
+        "question" in reply
+          ? `${given}\n\nAsked "${reply.question}", the user says: ${interrupt(reply)}`
+          : given;
+      const plan = "question" in reply ? await consult(requirement, Plan, MUST_ASSUME) : reply;
       // A failing test that the user names is a goal, whether or not the plan says so.
       if (!plan.goal_tests.length && /fail|\bpass|\bred\b|失败|通过/i.test(requirement))
         plan.goal_tests = [...new Set(baseline.failing.map((id) => refOf(id).holder))].filter(
           (path) => files.includes(path) && mentions(requirement, path),
         );
       await run.record.add({ type: "plan", plan });
-      return { plan, next: "code", feedback: "" };
+      return { requirement, plan, next: "code", feedback: "" };
     },
   });
 }
 
-export const planner: Node<"planner"> = plannerWith(SYSTEM);
+export const planner: Node<"planner"> = plannerWith(SYSTEM, {}, { looks: true });

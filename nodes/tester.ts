@@ -1,25 +1,35 @@
+import { basename, extname } from "node:path";
 import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
 import { recordDraft } from "../agent/change.ts";
 import { converse } from "../agent/loop.ts";
 import { filesNamedIn, showFiles } from "../agent/outline.ts";
+import { isProbe, keepProbe, PROBE } from "../agent/probe.ts";
 import { FILE_FORMAT, writeReplyFiles } from "../agent/reply-files.ts";
+import { editFile } from "../agent/tools/edit-file.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { search } from "../agent/tools/search.ts";
 import type { ToolContext } from "../agent/tools/tool.ts";
+import { tryCommand } from "../agent/tools/try-command.ts";
+import { writeFile } from "../agent/tools/write-file.ts";
 import { componentOf } from "../project/components.ts";
-import { isTestPath, languageOf, roleOf, syntaxOf } from "../project/files.ts";
+import { isSourcePath, isTestPath, languageOf, roleOf, syntaxOf } from "../project/files.ts";
 import { runnerNamed } from "../project/languages/index.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 import type { Run } from "../runtime/run.ts";
 import { TercetError } from "../state/errors.ts";
-import { cluesOf, numberedCriteria } from "../state/plan.ts";
+import { cluesOf, numberedCriteria, plannedFiles } from "../state/plan.ts";
 import type { Check } from "../state/project.ts";
 import { declaredName } from "../state/tests.ts";
 import { onlyAdds } from "../verify/guard.ts";
 
-const SYSTEM = `You are the tester. Write acceptance tests for code that someone else is writing now. Import or run it exactly as the interface says; if a command line is asked for, run it. Test each example given, then each criterion and its edge cases, with its number in the test's name (test_c1_adds). Assert one thing a test, and only what the requirement and criteria state.
-Reply with each new test file as ${FILE_FORMAT}.
-Never implement or mock the code under test, and never use the network.`;
+const SYSTEM = `You are the tester. Write acceptance tests for a change that someone else makes. Import or run the code exactly as the interface says; if there is a command line, run it. Test each example given, then each criterion and its edge cases, with its number in the test's name (test_c1_adds). Assert only what the requirement and criteria state, so that any right solution passes. Never implement or mock the code under test, and never use the network.
+Reply with each test file as ${FILE_FORMAT}.
+For inputs whose right result is not stated, add ${PROBE} in the same way: a short script that prints a line for each, with the input and what the code gives. The reviewer reads its output.`;
+
+const TRY_FIRST =
+  "The change is not made yet. Unless you are sure of them, write your tests with write_file and run them: they should fail only for want of the change.";
+const ADD =
+  "Add tests for the following, and keep those that there are. Take expected values from the requirement, not from the code. Pass over what no test can reach";
 
 /** How tests are run where `subjects` lie: by their components' own checks, or else as their languages begin. */
 async function guidesFor(
@@ -70,38 +80,49 @@ async function unruledChanges(
     .map(({ name }) => name);
 }
 
+/** The user's test that is nearest to `subject`, as a pattern to follow. */
+async function exampleFor({ project }: Run, files: string[], subject: string): Promise<string | undefined> {
+  const home = componentOf(subject, await project.components());
+  const examples = files.filter(
+    (path) =>
+      roleOf(path) && isTestPath(path) && home?.checks.some(({ runner }) => runnerNamed(runner).takes(path)),
+  );
+  const stem = basename(subject, extname(subject));
+  const own = examples.filter((path) => path.startsWith(`${home?.dir}/`));
+  return [own, examples]
+    .map((paths) => paths.find((path) => basename(path).includes(stem)) ?? paths[0])
+    .find(Boolean);
+}
+
+/** Its first tests are blind. Asked for more, it works on the candidate. */
 export const tester: Node<"tester"> = defineNode({
   name: "tester",
-  reads: ["requirement", "plan", "start", "outline", "checks", "suite", "next", "feedback"],
-  async run({ requirement, plan, start, outline, checks, suite, next, feedback }, context) {
+  reads: ["requirement", "plan", "start", "candidate", "outline", "checks", "suite", "next", "feedback"],
+  async run({ requirement, plan, start, candidate, outline, checks, suite, next, feedback }, context) {
     const { run } = context;
-    const files = await run.snapshots.files(start);
-    const planned = [...new Set(plan.task_list.flatMap((task) => task.files))];
+    const { snapshots } = run;
+    const isSighted = suite.earlier !== undefined;
+    const from = isSighted ? candidate : suite.tree;
+    const files = await snapshots.files(start);
+    const changed = isSighted ? await snapshots.changedPaths(start, candidate) : [];
     const clues = cluesOf(plan, requirement);
-    const subjects = planned.length ? planned : filesNamedIn(clues, files);
+    const planned = plannedFiles(plan);
+    const subjects =
+      [changed.filter(isSourcePath), planned, filesNamedIn(clues, files)].find((some) => some.length) ?? [];
     const guides = await guidesFor(run, start, subjects, checks);
-    using copy = await run.copy("tester", suite.tree);
-    const home = componentOf(subjects[0] ?? ".", await run.project.components());
-    const examples = files.filter(
-      (path) =>
-        roleOf(path) &&
-        isTestPath(path) &&
-        home?.checks.some(({ runner }) => runnerNamed(runner).takes(path)),
-    );
-    const example = examples.find((path) => path.startsWith(`${home?.dir}/`)) ?? examples[0];
-    const isMending = next === "mend";
+    using copy = await run.copy("tester", from);
+    const example = await exampleFor(run, files, subjects[0] ?? ".");
+    const isAskedAgain = next === "mend" || next === "extend";
+    const others = new Set([...files, ...changed]).difference(new Set(suite.files));
 
     const desk: ToolContext = {
       run,
       copy,
       async forbids(path, text) {
+        if (isProbe(path) && !others.has(path)) return undefined;
         if (!isTestPath(path)) return "You may write only test files.";
-        if (
-          files.includes(path) &&
-          !suite.files.includes(path) &&
-          !(await onlyAdds(path, copy.text(path), text))
-        )
-          return "It is the user's. Write a new file.";
+        if (others.has(path) && !(await onlyAdds(path, copy.text(path), text)))
+          return "It is the user's. Only add to it, or write a new file.";
         const lost = suite.ruled?.length
           ? await unruledChanges(path, copy.text(path), text, suite.ruled)
           : [];
@@ -110,10 +131,13 @@ export const tester: Node<"tester"> = defineNode({
           : undefined;
       },
     };
+    const hasTools = files.length > 0;
     const user = briefing({
       "Project rules": projectRules(copy, files, clues),
       "Project files": outline,
-      "Files as they are before the change": namedFiles(run, copy, files, clues),
+      [isSighted ? "The changed code" : "Files as they are before the change"]: isSighted
+        ? showFiles(copy, changed.filter(isSourcePath), run.model.inputTokens / 3, true)
+        : namedFiles(run, copy, files, clues),
       "How an existing test begins":
         example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
       Requirement: requirement,
@@ -122,14 +146,15 @@ export const tester: Node<"tester"> = defineNode({
       ),
       Interface: plan.interface,
       Criteria: numberedCriteria(plan),
-      Runner: guides,
-      "Your tests": isMending && showFiles(copy, suite.files, run.model.inputTokens / 3),
-      "Mend them, and send each changed file whole": isMending && feedback,
+      Assumptions: plan.assumptions,
+      Runner: [...guides, ...(hasTools && !isAskedAgain ? [TRY_FIRST] : [])],
+      "Your tests": isAskedAgain && showFiles(copy, suite.files, run.model.inputTokens / 3),
+      [next === "extend" ? ADD : "Mend them, and send each changed file whole"]: isAskedAgain && feedback,
     });
     await converse(context, {
       system: SYSTEM,
       user,
-      tools: files.length > 1 ? [readFile, search] : [],
+      tools: hasTools || isSighted ? [readFile, search, writeFile, editFile, tryCommand("tester")] : [],
       desk,
       // A refused source file is no reason to ask again for tests that did arrive.
       conclude: (text) => writeReplyFiles(text, desk, suite.files[0], (path) => !isTestPath(path)),
@@ -140,8 +165,16 @@ export const tester: Node<"tester"> = defineNode({
       return context.note(`goes on without new tests. ${error.message}`);
     });
 
-    const tree = await copy.snapshot();
+    const written = await copy.snapshot();
+    const paths = await snapshots.changedPaths(from, written);
+    const probe = paths.find(isProbe);
+    if (probe) await keepProbe(run, copy.text(probe));
+    const tree = await snapshots.graft(
+      suite.tree,
+      written,
+      paths.filter((path) => !isProbe(path)),
+    );
     await recordDraft(context, suite.tree, tree);
-    return { suite: { ...suite, tree, files: await run.snapshots.changedPaths(start, tree) } };
+    return { suite: { ...suite, tree, files: await snapshots.changedPaths(start, tree) } };
   },
 });

@@ -1,14 +1,31 @@
-import { gatherEvidence } from "../verify/gather.ts";
-import { compareRanks, type Evidence, rankOf } from "../state/evidence.ts";
-import type { Suite } from "../state/graph-state.ts";
+import { runProbe } from "../agent/probe.ts";
 import { defineNode, joining, type Node } from "../runtime/define-node.ts";
+import { compareRanks, type Evidence, needsReview, rankOf } from "../state/evidence.ts";
+import type { Suite } from "../state/graph-state.ts";
+import { gatherEvidence } from "../verify/gather.ts";
+import type { Subject } from "../verify/subject.ts";
+
+/** The tester is asked for more once an iteration, and for single lines once a run. */
+function termsOf(
+  { files, tree, repairs, askedAt, shown }: Suite,
+  iteration: number,
+): Pick<Subject, "acceptance" | "canMend" | "canAdd" | "shown" | "hasUnseenTests"> {
+  return {
+    acceptance: files,
+    canMend: repairs === 0,
+    canAdd: askedAt === -1 ? "all" : askedAt !== undefined && askedAt < iteration ? "barring" : "none",
+    shown: shown?.tests ?? [],
+    hasUnseenTests: files.length > 0 && tree !== shown?.tree,
+  };
+}
 
 /** Runs the checks on each draft, and makes the one that fares best the candidate. No model is asked. */
 export const verifier: Node<"verifier"> = joining(
   defineNode({
     name: "verifier",
-    reads: ["base", "start", "checks", "plan", "drafts", "suite"],
-    async run({ base, start, checks, plan, drafts, suite: given }, { run, note }) {
+    reads: ["requirement", "base", "start", "checks", "plan", "drafts", "suite", "iteration"],
+    async run({ drafts, suite: given, iteration, ...task }, { run, note }) {
+      const { base, start } = task;
       const trees = new Set(
         Object.keys(drafts)
           .sort()
@@ -16,32 +33,37 @@ export const verifier: Node<"verifier"> = joining(
       );
       // A coder of the user's own may have given no draft.
       if (!trees.size) trees.add(start);
-      const examineAll = async (suite: Suite): Promise<Evidence> => {
-        const all: Evidence[] = [];
+      const examineAll = async (suite: Suite): Promise<{ draft: string; evidence: Evidence }> => {
+        const all = [];
         for (const draft of trees) {
-          const tree = await run.snapshots.graft(draft, suite.tree, suite.files);
           const evidence = await gatherEvidence(run.checker, {
-            base,
-            start,
-            tree,
-            checks,
-            plan,
-            acceptance: suite.files,
-            canMend: suite.repairs === 0,
+            ...task,
+            ...termsOf(suite, iteration),
+            tree: await run.snapshots.graft(draft, suite.tree, suite.files),
+            drafted: await run.snapshots.changedPaths(start, draft),
           });
           if (evidence.brokenSuite || !(evidence.failed || evidence.unproven || evidence.waivers.length))
-            return evidence;
-          all.push(evidence);
+            return { draft, evidence };
+          all.push({ draft, evidence });
         }
-        return all.reduce((best, other) => (compareRanks(rankOf(other), rankOf(best)) < 0 ? other : best));
+        return all.reduce((best, other) =>
+          compareRanks(rankOf(other.evidence), rankOf(best.evidence)) < 0 ? other : best,
+        );
       };
 
       let suite = given;
-      let evidence = await examineAll(suite);
-      if (evidence.brokenSuite && suite.repairs > 0) {
-        await note(`the acceptance tests are still broken and are set aside: ${evidence.brokenSuite}`);
-        suite = { ...suite, tree: start, files: [] };
-        evidence = await examineAll(suite);
+      let { draft, evidence } = await examineAll(suite);
+      while (evidence.brokenSuite && suite.repairs > 0) {
+        const which = suite.earlier ? "added" : "acceptance";
+        await note(`the ${which} tests are still broken and are set aside: ${evidence.brokenSuite}`);
+        suite = { ...suite, ...(suite.earlier ?? { tree: start, files: [] }), earlier: undefined };
+        ({ draft, evidence } = await examineAll(suite));
+      }
+      if (needsReview(evidence) && !evidence.failed) {
+        const second = [...trees].find((other) => other !== draft);
+        const hasOld = (await run.snapshots.changes(base, evidence.tree)).some(({ before }) => before);
+        const others = { ...(hasOld && { old: base }), ...(second && { "other coder's": second }) };
+        evidence = { ...evidence, probes: await runProbe(run, evidence.tree, others) };
       }
       await run.record.add({ type: "evidence", evidence });
       return { candidate: evidence.tree, evidence, suite };

@@ -103,7 +103,12 @@ export function defineNode<
     const { requirement, dir, maxIterations, approve, out, data } = state;
     // Studio sends an empty field as null or as "".
     const given = Object.entries({ dir, maxIterations, approve, out, data }).filter(([, value]) => value);
-    const request = { requirement, ...Object.fromEntries(given) };
+    // Only a graph on a thread can pause for an answer.
+    const request = {
+      requirement,
+      ask: Boolean(config.configurable?.thread_id),
+      ...Object.fromEntries(given),
+    };
     const id = opens ? await createStandalone(opens, request) : state.runId;
     if (!id)
       throw new TercetError(

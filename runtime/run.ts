@@ -15,6 +15,7 @@ import type { Script } from "../state/chat.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
 import { changeOf, eventsOf, type RunEvent } from "../state/events.ts";
 import type { RunSpec } from "../state/options.ts";
+import { keptEvidence, proofOf } from "../state/proof.ts";
 import type { RunResult, Status } from "../state/result.ts";
 import { Checker } from "../verify/checker.ts";
 import type { Calls } from "./calls.ts";
@@ -118,6 +119,7 @@ export class Run {
   /** Records how the run ended, or where it stopped. */
   async finish(status: Status, message: string): Promise<RunResult> {
     const change = changeOf(this.record.milestones);
+    const evidence = keptEvidence(this.record.milestones);
     const result: RunResult = {
       runId: this.id,
       status,
@@ -125,6 +127,7 @@ export class Run {
       files: change ? await this.snapshots.changedPaths(change.base, change.tree) : [],
       usage: this.calls.budget.usage,
       message: await this.secrets.mask(message),
+      ...(evidence && { proof: proofOf(evidence) }),
     };
     await this.record.add({ type: "end", result });
     await this.store.update(this.id, "result", result);

@@ -23,7 +23,9 @@ function passMessage(evidence: Evidence | null, waived: Waiver[]): string {
   const { passed = 0, oldFailures = [] } = evidence ?? {};
   return [
     `${passed} ${passed === 1 ? "check passes" : "checks pass"}, and so does the review.`,
-    ...waived.map(({ name, why }) => `The reviewer confirmed ${name}: ${why}.`),
+    ...waived.map(({ name, why, kind }) =>
+      kind === "not-shown" ? `By review alone: ${name} ${why}.` : `The reviewer confirmed ${name}: ${why}.`,
+    ),
     ...(oldFailures.length ? [`Failing before and still: ${oldFailures.join(", ")}.`] : []),
   ].join(" ");
 }
@@ -77,6 +79,7 @@ export function decide(verdict: Verdict, attempts: Attempts, limits: RetryLimits
       : "";
     return { edge: "BAD_TESTS", feedback: verdict.why + advice, ruled: verdict.ruled };
   }
+  if (verdict.is === "too-few-tests") return { edge: "BAD_TESTS", feedback: verdict.why, ruled: [] };
   const cannot = reasonGivenUp(attempts.drafts);
   if (cannot)
     return {
@@ -89,7 +92,7 @@ export function decide(verdict: Verdict, attempts: Attempts, limits: RetryLimits
       edge: "PASS",
       outcome: { status: "pass", message: passMessage(attempts.evidence, verdict.waived) },
     };
-  const message = `The review passed, but nothing shows that the change works. ${verdict.gap.replace(/\.$/, "")}.`;
+  const message = `The review passed, but the change is not shown to work. ${verdict.gap}.`;
   return { edge: "STOP", outcome: { status: "unverified", message } };
 }
 
@@ -103,14 +106,24 @@ function bestOf(verdict: Verdict, { base, candidate, evidence, best }: Attempts)
 
 /** Writes a decision into the state, from which `afterJudge` reads its edge back. */
 export function updateFor(decision: Decision, verdict: Verdict, attempts: Attempts): Update {
-  const { suite, seen, candidate } = attempts;
+  const { suite, seen, candidate, iteration } = attempts;
   if (decision.edge === "BAD_TESTS") {
     const { feedback, ruled } = decision;
-    const counted = ruled.length ? { disputes: suite.disputes + 1 } : { repairs: suite.repairs + 1 };
-    return { next: "mend", feedback, reviews: null, suite: { ...suite, ...counted, ruled } };
+    const counted =
+      verdict.is === "too-few-tests"
+        ? { askedAt: iteration, repairs: 0, earlier: { tree: suite.tree, files: suite.files } }
+        : ruled.length
+          ? { disputes: suite.disputes + 1 }
+          : { repairs: suite.repairs + 1 };
+    return {
+      next: verdict.is === "too-few-tests" ? "extend" : "mend",
+      feedback,
+      reviews: null,
+      suite: { ...suite, ...counted, ruled },
+    };
   }
   const closed = {
-    iteration: attempts.iteration + 1,
+    iteration: iteration + 1,
     best: bestOf(verdict, attempts),
     reviews: null,
     drafts: null,

@@ -24,9 +24,29 @@ const Waiver = z.object({
   name: z.string(),
   why: z.string(),
   /** Unconfirmed, "changed-tests" is a FAIL and the others leave the change unverified. `upgrade` fills it in. */
-  kind: z.enum(["changed-tests", "no-difference", "not-run"]).optional(),
+  kind: z.enum(["changed-tests", "no-difference", "not-run", "not-shown"]).optional(),
 });
 export type Waiver = z.output<typeof Waiver>;
+
+/** What the requirement must call for needs its words. What tests could not show needs only a name. */
+export function needsQuote({ kind }: Waiver): boolean {
+  return kind === "changed-tests" || kind === "no-difference";
+}
+
+const LineRange = z.object({ file: z.string(), from: z.number(), to: z.number() });
+export type LineRange = z.output<typeof LineRange>;
+
+export function describeRange({ file, from, to }: LineRange): string {
+  return `${file}:${from}${to > from ? `-${to}` : ""}`;
+}
+
+/** The changed lines of code. `unmeasured` counts those in functions that tests depend on, where there is no coverage. */
+const Lines = z.object({
+  executed: z.array(LineRange),
+  notExecuted: z.array(LineRange),
+  unmeasured: z.number(),
+});
+export type Lines = z.output<typeof Lines>;
 
 /** What running the checks showed about one tree. Lists are cut short; the full results are in the store. */
 export const Evidence = z.object({
@@ -39,9 +59,20 @@ export const Evidence = z.object({
   oldFailures: z.array(z.string()),
   flaky: z.array(z.string()),
   witnesses: z.array(z.string()),
-  /** A criterion with no tests is judged by review alone. */
-  criteria: z.array(z.object({ text: z.string(), tests: z.array(z.string()) })),
+  /** A criterion with no tests is judged by review alone. `weak` tests carry its number and do not show it. */
+  criteria: z.array(
+    z.object({ text: z.string(), tests: z.array(z.string()), weak: z.array(z.string()).optional() }),
+  ),
   waivers: z.array(Waiver),
+  /** What the diff shows the change to be. */
+  kind: z.enum(["code", "docs", "tests", "upgrade"]).optional(),
+  lines: Lines.optional(),
+  /** For added tests: the fault that they caught. */
+  fault: z.string().optional(),
+  /** What the tester's probe prints, where the trees disagree. */
+  probes: z.string().optional(),
+  /** What the tester is to add tests for, before the change is judged. */
+  gaps: z.string().optional(),
   /** Why the acceptance tests must go back to the tester. */
   brokenSuite: z.string().optional(),
   /** Why nothing shows that the change works, although nothing failed. */
@@ -69,6 +100,11 @@ export function evidenceFrom(tree: string, results: TestResult[], kind: Failure[
     .filter(({ status }) => status !== "pass")
     .map(({ id, message = "" }) => ({ id, kind, message }));
   return { ...NO_EVIDENCE, tree, passed: witnesses.length, failed: failures.length, failures, witnesses };
+}
+
+/** A tree that fails anything but the acceptance tests is FAIL whatever a model says. */
+export function needsReview({ brokenSuite, gaps, failures }: Evidence): boolean {
+  return !brokenSuite && !gaps && failures.every(({ kind }) => kind === "acceptance");
 }
 
 /** Lower is better: no tampering, then fewest regressions, then most tests passing. */

@@ -33,6 +33,12 @@ const Suite = z.object({
   disputes: z.number(),
   /** The ids of the tests that the latest dispute lets the tester change. */
   ruled: z.array(z.string()).optional(),
+  /** The iteration in which the tester was last asked for more tests, or -1. Absent in a graph with no tester. */
+  askedAt: z.number().optional(),
+  /** While it is asked for more: the suite as it was, to fall back on. */
+  earlier: z.object({ tree, files: z.array(z.string()) }).optional(),
+  /** The tests that the coder last saw fail, and the suite of that time. */
+  shown: z.object({ tests: z.array(z.string()), tree }).optional(),
 });
 export type Suite = z.output<typeof Suite>;
 
@@ -94,7 +100,7 @@ export const State = new StateSchema({
   stall: z.object({ failures: z.string(), count: z.number() }),
   best: z.object({ tree, rank: z.array(z.number()) }).nullable(),
   /** Who acts next, and what they are told. */
-  next: z.enum(["plan", "code", "restart", "mend", "deliver"]),
+  next: z.enum(["plan", "code", "restart", "mend", "extend", "deliver"]),
   feedback: z.string(),
   /** What the user must be told of a document beside the outcome, such as a source that was not read. */
   notices: z.array(z.string()).optional(),

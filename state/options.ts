@@ -32,6 +32,8 @@ export const RunOptions = Limits.extend({
   checks: z.array(z.string().trim().min(1)).default([]),
   candidates: count.max(16).default(1),
   approve: z.boolean().default(false),
+  /** Whether there is someone to answer the planner's question. */
+  ask: z.boolean().default(false),
   from: z.string().optional(),
   sandbox: z.boolean().default(true),
   network: z.boolean().default(false),

@@ -85,7 +85,7 @@ export const Plan = z.object({
   goal_tests: listOf(z.string()),
   /** For a text: what can be counted. */
   constraints: Constraints.nullish(),
-  kind: z.enum(["behaviour", "refactor", "static"]).catch("behaviour"),
+  kind: z.enum(["behaviour", "refactor", "static", "docs", "tests", "upgrade"]).catch("behaviour"),
 });
 export type Plan = z.output<typeof Plan>;
 
@@ -93,9 +93,13 @@ export function goalsAmong(plan: Plan, failing: string[]): string[] {
   return [...new Set(plan.goal_tests.flatMap((goal) => testsNamed(goal, failing)))];
 }
 
+export function plannedFiles(plan: Plan): string[] {
+  return [...new Set(plan.task_list.flatMap((task) => task.files))];
+}
+
 /** The text in which a plan and its requirement name files. */
 export function cluesOf(plan: Plan, requirement: string): string {
-  return [...plan.task_list.flatMap((task) => task.files), ...plan.interface, requirement].join("\n");
+  return [...plannedFiles(plan), ...plan.interface, requirement].join("\n");
 }
 
 export function numberedCriteria(plan: Plan): string[] {

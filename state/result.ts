@@ -1,3 +1,5 @@
+import type { Proof } from "./proof.ts";
+
 export const EXIT_CODES = {
   pass: 0,
   fail: 1,
@@ -41,6 +43,8 @@ export interface RunResult {
   files: string[];
   usage: Usage;
   message: string;
+  /** Absent if no check ran on the change. */
+  proof?: Proof;
 }
 
 /** Any other ending can be resumed. */

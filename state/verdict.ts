@@ -1,9 +1,10 @@
-import type { Evidence, Waiver } from "./evidence.ts";
-import { isGrounded, objectionsOf, type Review } from "./review.ts";
+import { type Evidence, needsQuote, type Waiver } from "./evidence.ts";
+import { isGrounded, objectionsOf, type Review, type Ruling } from "./review.ts";
 import { refOf, testsNamed } from "./tests.ts";
 
 /** How often in a run a reviewer may rule acceptance tests wrong. */
 const MAX_DISPUTES = 2;
+const MAX_GAPS = 6;
 
 /** All that a verdict rests on. */
 export interface Case {
@@ -23,7 +24,8 @@ export type Verdict =
   | { is: "unverified"; gap: string; waived: Waiver[] }
   | { is: "fail"; objections: string[]; waived: Waiver[] }
   /** `ruled` are the tests that the reviewer ruled wrong. With none, the tests are broken in themselves. */
-  | { is: "bad-tests"; why: string; ruled: string[] };
+  | { is: "bad-tests"; why: string; ruled: string[] }
+  | { is: "too-few-tests"; why: string };
 
 /** Rulings against failing acceptance tests count if they quote the requirement. */
 function upheldDisputes({
@@ -42,12 +44,19 @@ function upheldDisputes({
     .filter(({ tests }) => tests.length);
 }
 
-/** A waiver stands if the reviewer names it. Unless it is for tests that could not run, it must quote the requirement too. */
-function isConfirmed({ name, kind }: Waiver, { requirement, reviews }: Case): boolean {
-  return (reviews.reviewer?.confirmed ?? []).some(
-    (ruling) =>
-      [ruling.name, refOf(ruling.name).holder].includes(name) &&
-      (kind === "not-run" || isGrounded(ruling, requirement)),
+/** A ruling may name a test in a file that is waived, or a part of a function's name: the file, or the function alone. */
+function isAbout({ name: words }: Ruling, { name, kind }: Waiver): boolean {
+  if ([words, refOf(words).holder].includes(name)) return true;
+  return (
+    kind === "not-shown" &&
+    (testsNamed(words, [name]).length > 0 || words.split(/[\s:]/)[0]?.toUpperCase() === name)
+  );
+}
+
+/** A waiver stands if the reviewer names it. One that the requirement must call for needs a true quote too. */
+export function isConfirmed(waiver: Waiver, review: Review | undefined, requirement: string): boolean {
+  return (review?.confirmed ?? []).some(
+    (ruling) => isAbout(ruling, waiver) && (!needsQuote(waiver) || isGrounded(ruling, requirement)),
   );
 }
 
@@ -72,12 +81,19 @@ function objectionsTo({ evidence, reviews, isChanged, hasFailed }: Case, refused
 }
 
 /** Why a change to which nothing objects is still not shown to work. */
-function gapIn(evidence: Evidence | null, [refused]: Waiver[]): string | undefined {
+function gapIn(evidence: Evidence | null, refused: Waiver[]): string | undefined {
   if (!evidence) return "Nothing was run";
-  if (refused?.kind === "not-run") return `${refused.name} ${refused.why}`;
+  const gaps = refused.map(({ name, why, kind }) =>
+    kind === "no-difference"
+      ? "No test shows a difference, and no review confirmed that none was asked for"
+      : `${name} ${why}`,
+  );
+  const all = [...gaps, evidence.unproven ?? []].flat();
   return (
-    evidence.unproven ??
-    (refused && "No test shows a difference, and no review confirmed that none was asked for")
+    all
+      .slice(0, MAX_GAPS)
+      .map((gap) => gap.replace(/\.$/, ""))
+      .join(". ") || undefined
   );
 }
 
@@ -85,6 +101,7 @@ function gapIn(evidence: Evidence | null, [refused]: Waiver[]): string | undefin
 export function verdictOf(judged: Case): Verdict {
   const { evidence } = judged;
   if (evidence?.brokenSuite) return { is: "bad-tests", why: evidence.brokenSuite, ruled: [] };
+  if (evidence?.gaps) return { is: "too-few-tests", why: evidence.gaps };
   const disputed = upheldDisputes(judged);
   if (disputed.length)
     return {
@@ -94,7 +111,7 @@ export function verdictOf(judged: Case): Verdict {
     };
 
   const waivers = evidence?.waivers ?? [];
-  const waived = waivers.filter((waiver) => isConfirmed(waiver, judged));
+  const waived = waivers.filter((waiver) => isConfirmed(waiver, judged.reviews.reviewer, judged.requirement));
   const refused = waivers.filter((waiver) => !waived.includes(waiver));
   const objections = objectionsTo(judged, refused);
   if (objections.length) return { is: "fail", objections, waived };

@@ -1,6 +1,7 @@
 import { checkFor, componentOf } from "../project/components.ts";
 import { hollowOut, isSourcePath, isTestPath, syntaxOf, withInlineTests } from "../project/files.ts";
 import { runnerNamed } from "../project/languages/index.ts";
+import { blankUnits, changedUnits } from "../project/units.ts";
 import type { Change, Snapshots } from "../services/workspace/snapshots.ts";
 import type { Check } from "../state/project.ts";
 import { byId, type Results } from "../state/tests.ts";
@@ -65,11 +66,13 @@ export class CheckRuns {
 
   async results(tree: string, jobs: Job[], attempt: number = 1): Promise<Results> {
     const timeoutMs = Math.max(MIN_TIMEOUT_MS, ...this.baseline.map(({ ms }) => 3 * ms));
-    const done = await Array.fromAsync(jobs, async (job) => ({
-      ...job,
-      ...(await this.checker.job(tree, job, timeoutMs, attempt)),
-    }));
-    if (tree === this.trees.tree && attempt === 1) this.performed.push(...done);
+    const isFirst = tree === this.trees.tree && attempt === 1;
+    const sources = isFirst ? this.sources.map(({ path }) => path) : [];
+    const done = await Array.fromAsync(jobs, async (job) => {
+      const measure = job.check.origin !== "lint" && sources.length ? sources : undefined;
+      return { ...job, ...(await this.checker.job(tree, { ...job, measure }, timeoutMs, attempt)) };
+    });
+    if (isFirst) this.performed.push(...done);
     return byId(done.flatMap((job) => job.results));
   }
 
@@ -119,10 +122,10 @@ export class CheckRuns {
     });
   }
 
-  private async rewritten(
+  private async rewritten<T extends { path: string }>(
     tree: string,
-    edits: Edit[],
-    textOf: (edit: Edit) => Promise<string>,
+    edits: T[],
+    textOf: (edit: T) => string | Promise<string>,
   ): Promise<string> {
     if (!edits.length) return tree;
     using copy = await this.checker.project.parts.copies.lease("reading", tree);
@@ -152,8 +155,32 @@ export class CheckRuns {
     );
   }
 
-  /** The candidate with the behaviour taken out of the code that it changed. */
+  /** The candidate with other code in these files. The real code stays as a comment, for tests that only read it. */
+  altered<T extends Pick<Edit, "path" | "now">>(
+    files: T[],
+    textOf: (file: T) => string | Promise<string>,
+    keepsText: boolean = true,
+  ): Promise<string> {
+    return this.rewritten(this.trees.tree, files, async (file) => {
+      const text = await textOf(file);
+      if (text === file.now || !keepsText) return text;
+      return `${text}\n${file.now.replace(/^/gm, /\.(py|rb|sh)$/.test(file.path) ? "# " : "// ")}\n`;
+    });
+  }
+
+  /** The candidate, where the code that it changed does nothing. */
   hollowed(): Promise<string> {
-    return this.rewritten(this.trees.tree, this.sources, ({ path, old, now }) => hollowOut(path, now, old));
+    return this.altered(this.sources, ({ path, old, now }) => hollowOut(path, now, old));
+  }
+
+  /** The candidate, where each function that these files changed fails when it is called. */
+  broken(files: Pick<Edit, "path" | "old" | "now">[]): Promise<string> {
+    return this.altered(files, async ({ path, old, now }) =>
+      blankUnits(
+        path,
+        now,
+        (await changedUnits(path, old, now)).filter(({ isFunction }) => isFunction),
+      ),
+    );
   }
 }

@@ -1,25 +1,20 @@
 import { isSourcePath, isTestPath } from "../project/files.ts";
-import {
-  type Evidence,
-  type Failure,
-  failureOf,
-  NO_CHANGE,
-  NO_EVIDENCE,
-  UNCHANGED_BEHAVIOUR,
-  type Waiver,
-} from "../state/evidence.ts";
-import { KINDS } from "../state/kinds.ts";
-import { goalsAmong, numberedCriteria, type Plan } from "../state/plan.ts";
-import { type Check, describeCheck } from "../state/project.ts";
-import { isRed, isTest, passing, refOf, type Results, type TestResult } from "../state/tests.ts";
-import { type Acceptance, runAcceptance } from "./acceptance.ts";
-import { CheckRuns, type Trees } from "./check-runs.ts";
+import { type Evidence, type Failure, failureOf, NO_CHANGE, NO_EVIDENCE } from "../state/evidence.ts";
+import { goalsAmong, plannedFiles } from "../state/plan.ts";
+import { describeCheck } from "../state/project.ts";
+import { isRed, isTest, passing, type TestResult } from "../state/tests.ts";
+import { runAcceptance } from "./acceptance.ts";
+import { CheckRuns } from "./check-runs.ts";
 import { type Checker, idOfCheck, type Job } from "./checker.ts";
+import { numberedTests } from "./criteria.ts";
+import { findExecution } from "./execution.ts";
 import { mentions } from "./findings.ts";
 import { guardTests } from "./guard.ts";
+import { kindOfChange } from "./kind.ts";
 import { findUnsound } from "./loads.ts";
+import { prove } from "./proof.ts";
+import type { Subject } from "./subject.ts";
 import { runSuite, type SuiteStage } from "./suite.ts";
-import { findWitnesses } from "./witness.ts";
 
 /** A suite this quick is run in full even for a candidate that has already failed, to rank it fairly. */
 const QUICK_SUITE_MS = 5000;
@@ -32,15 +27,6 @@ const NOT_RUN: SuiteStage = {
   flaky: [],
   waivers: [],
 };
-
-export interface Subject extends Trees {
-  checks: Check[];
-  plan: Plan;
-  /** The tester's files. */
-  acceptance: string[];
-  /** Whether the tester can still be asked to mend them. */
-  canMend: boolean;
-}
 
 /** The per-test results behind an `Evidence`, as stored for `verify` and the report. */
 export interface FullResults {
@@ -57,52 +43,13 @@ function failing(tree: string, failures: Failure[]): Evidence {
   return { ...NO_EVIDENCE, tree, failed: failures.length, failures: failures.slice(0, MAX_LISTED) };
 }
 
-/** A criterion's tests are those of this run that pass and carry its number. */
-function criteriaOf(plan: Plan, written: Results): Evidence["criteria"] {
-  return numberedCriteria(plan).map((text, index) => {
-    const label = new RegExp(`(^|[^a-zA-Z]|[a-z](?=C))[cC]${index + 1}(?!\\d)`);
-    return {
-      text,
-      tests: passing(written)
-        .filter((id) => label.test(refOf(id).names.join(" ")))
-        .slice(0, MAX_LISTED),
-    };
-  });
-}
-
-/** The tester's tests are asked first. The coder's own are asked only if no witness is known by then. */
-async function witnessStage(
-  runs: CheckRuns,
-  { jobs, accepted }: Acceptance,
-  known: string[],
-): Promise<Pick<SuiteStage, "witnesses" | "flaky" | "failures">> {
-  const found = { witnesses: [...known], flaky: [] as string[], failures: [] as Failure[] };
-  for (const [index, group] of jobs.entries()) {
-    if (!group.length || found.failures.length || (index > 0 && found.witnesses.length)) continue;
-    const { witnesses, flaky, vanished } = await findWitnesses(runs, group);
-    const unsteady = flaky.filter((id) => !runs.before.has(id));
-    found.witnesses.push(...witnesses);
-    found.flaky.push(...flaky);
-    found.failures.push(
-      ...vanished.map((id) => failureOf(id, "check", undefined)),
-      ...unsteady.map((id): Failure => ({
-        id,
-        kind: accepted.has(id) ? "acceptance" : "new",
-        message: "It passes only some of the time.",
-      })),
-    );
-  }
-  return found;
-}
-
-async function runStages(
-  runs: CheckRuns,
-  { tree, checks, plan, acceptance, canMend }: Subject,
-): Promise<Evidence> {
+async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
+  const { tree, checks, plan, acceptance, canMend } = subject;
   const { before, edits } = runs;
   const own = edits.filter(({ path }) => !acceptance.includes(path));
   const toTester = (brokenSuite: string): Evidence => ({ ...NO_EVIDENCE, tree, brokenSuite });
-  if (!own.length) {
+  const kind = await kindOfChange(runs, subject);
+  if (!own.length && kind === "code") {
     // A coder that saw nothing to change needs to be shown what fails.
     const red = [...(await runs.results(tree, await runs.jobsFor(acceptance))).values()].filter(
       ({ status }) => status === "fail",
@@ -134,45 +81,17 @@ async function runStages(
   if (testersDoing && !isTestCommand && canMend && !first.failures.length)
     return toTester(`${testersDoing.id} fails on your files:\n${testersDoing.message}`);
 
-  const unsound = await findUnsound(
-    runs,
-    plan.task_list.flatMap(({ files }) => files),
-  );
-  const failures = [
+  const unsound = await findUnsound(runs, plannedFiles(plan));
+  const found = [
     ...first.failures,
     ...unsound.failures,
     ...suite.failures.filter(({ id }) => !first.failures.some((other) => other.id === id)),
   ];
-  const last = failures.length
-    ? { ...NOT_RUN, witnesses: suite.witnesses }
-    : await witnessStage(runs, first, suite.witnesses);
-  failures.push(...last.failures);
-  const { keepsBehaviour } = KINDS[plan.kind];
-  const lacksWitness = !failures.length && !last.witnesses.length;
-  if (lacksWitness && first.jobs[0].length && canMend && !keepsBehaviour)
-    return toTester("The tests pass even without the change, so they do not exercise it.");
+  const proof = found.length ? {} : await prove(runs, subject, { kind, first, suite, goals });
+  if (proof.brokenSuite) return toTester(proof.brokenSuite);
 
+  const failures = proof.failures ?? found;
   const now = new Map([...first.written, ...suite.now]);
-  const linters = checks.filter(({ origin }) => origin === "lint").map(idOfCheck);
-  const testsIn = (results: Results): string[] => passing(results).filter((id) => !linters.includes(id));
-  const oldTestsHold = keepsBehaviour && testsIn(before).length > 0;
-  const gap = !testsIn(now).length
-    ? "No test was executed"
-    : lacksWitness && !oldTestsHold
-      ? "No test fails without the change and passes with it"
-      : undefined;
-  const waivers: Waiver[] = [
-    ...guard.waivers.map(({ name, why, kind }) => ({ name, why, kind })),
-    ...suite.waivers,
-    ...unsound.waivers,
-  ];
-  if (lacksWitness && !gap)
-    waivers.push({
-      name: UNCHANGED_BEHAVIOUR,
-      why: "no test shows a difference, which is right only if none was asked for",
-      kind: "no-difference",
-    });
-
   const jobs = [
     ...new Map(
       runs.performed.map(({ check, files }) => [JSON.stringify([check, files]), { check, files }]),
@@ -181,19 +100,26 @@ async function runStages(
   const full: FullResults = { jobs, before: [...before.values()], after: [...now.values()] };
   await runs.checker.project.parts.record.put(`evidence/${tree}`, full);
   return {
+    ...proof,
     ...failing(
       tree,
       failures.sort((a, b) => Number(a.kind === "acceptance") - Number(b.kind === "acceptance")),
     ),
+    kind,
     checks: [...new Map(jobs.map(({ check }) => [describeCheck(check), check])).values()],
     passed: passing(now).length,
     regressions: failures.filter(({ kind }) => kind === "regression").length,
     oldFailures: shortList(suite.oldFailures),
-    flaky: shortList([...suite.flaky, ...last.flaky]),
-    witnesses: [...new Set(last.witnesses)].slice(0, MAX_LISTED),
-    criteria: criteriaOf(plan, first.jobs[0].length ? first.written : now),
-    waivers,
-    unproven: failures.length ? undefined : gap,
+    flaky: shortList([...suite.flaky, ...(proof.flaky ?? [])]),
+    witnesses: (proof.witnesses ?? suite.witnesses).slice(0, MAX_LISTED),
+    criteria: proof.criteria ?? numberedTests(plan, before, first.written),
+    lines: proof.lines ?? (kind === "docs" ? undefined : (await findExecution(runs)).lines),
+    waivers: [
+      ...guard.waivers.map(({ name, why, kind }) => ({ name, why, kind })),
+      ...suite.waivers,
+      ...unsound.waivers,
+      ...(proof.waivers ?? []),
+    ],
   };
 }
 

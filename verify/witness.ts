@@ -1,6 +1,13 @@
+import { basename } from "node:path";
+import { syntaxOf } from "../project/files.ts";
+import { splice } from "../project/syntax.ts";
+import { changedUnits } from "../project/units.ts";
+import { type Failure, failureOf } from "../state/evidence.ts";
 import { declaredName, isTest, passes, passing, refOf, type Results } from "../state/tests.ts";
+import type { Acceptance } from "./acceptance.ts";
 import type { CheckRuns } from "./check-runs.ts";
 import type { Job } from "./checker.ts";
+import { isNumbered } from "./criteria.ts";
 import { MISSING_NAME } from "./findings.ts";
 
 /** The same tests on four trees. */
@@ -14,7 +21,7 @@ export interface Testimony {
   again: Results;
 }
 
-export interface WitnessStage {
+export interface Testified {
   witnesses: string[];
   flaky: string[];
   /** Tests that the files hold and that never reported on the candidate, as when it exits half way. */
@@ -22,7 +29,7 @@ export interface WitnessStage {
 }
 
 /** A witness passes with the change, twice, and does not without it, twice. */
-export function readTestimony({ now, before, second, again }: Testimony): WitnessStage {
+export function readTestimony({ now, before, second, again }: Testimony): Testified {
   const declared = new Set(
     [...before.values(), ...second.values()]
       .filter(({ id, status }) => status !== "error" && isTest(id))
@@ -37,8 +44,29 @@ export function readTestimony({ now, before, second, again }: Testimony): Witnes
   };
 }
 
-/** The third stage: which newly written tests show the change at work. */
-export async function findWitnesses(runs: CheckRuns, jobs: Job[]): Promise<WitnessStage> {
+/** Whether a test could tell the two trees apart without running the change: by a new name, or by reading its text. */
+async function canBeSeen({ sources, edits }: CheckRuns, jobs: Job[]): Promise<boolean> {
+  const tests = edits.filter(({ path }) => jobs.some(({ files }) => files?.includes(path)));
+  const texts = await Array.fromAsync(tests, async ({ path, now }) =>
+    splice(
+      now,
+      (await syntaxOf(path, now)).imports.map((span) => ({ ...span, text: "" })),
+    ),
+  );
+  const names = async (path: string, text: string): Promise<Set<string>> =>
+    new Set((await changedUnits(path, "", text)).map(({ name }) => name));
+  const seen = await Array.fromAsync(
+    sources,
+    async ({ path, before, old, now }) =>
+      !before ||
+      texts.some((text) => text.includes(basename(path)) || /getsource|\.toString\(\)/.test(text)) ||
+      !(await names(path, now)).isSubsetOf(await names(path, old)),
+  );
+  return seen.includes(true);
+}
+
+/** Which of these tests show the change at work. */
+async function findWitnesses(runs: CheckRuns, jobs: Job[]): Promise<Testified> {
   const { tree } = runs.trees;
   const now = await runs.results(tree, jobs);
   const withoutChange = await runs.withoutChange();
@@ -49,9 +77,50 @@ export async function findWitnesses(runs: CheckRuns, jobs: Job[]): Promise<Witne
   // Failing for want of a file or a name shows only that the test mentions it.
   const isWeak = (id: string): boolean =>
     before.get(id)?.status !== "fail" || MISSING_NAME.test(before.get(id)?.message ?? "");
-  const hollow =
-    runs.sources.some((edit) => !edit.before) || hopeful.every(isWeak) ? await runs.hollowed() : tree;
-  const second = await (hollow === tree ? runs.results(withoutChange, jobs, 2) : runs.results(hollow, jobs));
+  const doubted = (await canBeSeen(runs, jobs)) ? hopeful : hopeful.filter(isWeak);
+  const hollow = doubted.length ? await runs.hollowed() : tree;
+  const second: Results = new Map(
+    hollow === tree || doubted.length < hopeful.length ? await runs.results(withoutChange, jobs, 2) : [],
+  );
+  if (hollow !== tree) {
+    const quiet = await runs.results(hollow, jobs);
+    // A test that expects nothing back passes on code that does nothing, but not on code that fails when called.
+    const loud = doubted.some((id) => passes(quiet, id))
+      ? await runs.results(await runs.broken(runs.sources), jobs)
+      : quiet;
+    for (const [id, result] of quiet) if (doubted.includes(id) || !second.has(id)) second.set(id, result);
+    for (const id of doubted)
+      if (!passes(loud, id) && passes(quiet, id)) second.set(id, { id, status: "fail" });
+  }
   const again = hopeful.some((id) => !passes(second, id)) ? await runs.results(tree, jobs, 2) : now;
   return readTestimony({ now, before, second, again });
+}
+
+/** The tester's tests are asked first. The coder's own are asked if they speak for a criterion, or no witness is known. */
+export async function witnessStage(
+  runs: CheckRuns,
+  { jobs, accepted, written }: Acceptance,
+  known: string[],
+): Promise<{ witnesses: string[]; flaky: string[]; failures: Failure[] }> {
+  const found = { witnesses: [...known], flaky: [] as string[], failures: [] as Failure[] };
+  const hasOwnNumbers = written
+    .keys()
+    .some((id) => !accepted.has(id) && !runs.before.has(id) && isNumbered(id));
+  for (const [index, group] of jobs.entries()) {
+    if (!group.length || found.failures.length || (index > 0 && found.witnesses.length && !hasOwnNumbers))
+      continue;
+    const { witnesses, flaky, vanished } = await findWitnesses(runs, group);
+    const unsteady = flaky.filter((id) => !runs.before.has(id));
+    found.witnesses.push(...witnesses);
+    found.flaky.push(...flaky);
+    found.failures.push(
+      ...vanished.map((id) => failureOf(id, "check", undefined)),
+      ...unsteady.map((id): Failure => ({
+        id,
+        kind: accepted.has(id) ? "acceptance" : "new",
+        message: "It passes only some of the time.",
+      })),
+    );
+  }
+  return { ...found, witnesses: [...new Set(found.witnesses)] };
 }

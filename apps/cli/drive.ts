@@ -11,7 +11,8 @@ import { askUser } from "./ask.ts";
 import { interruptSignal } from "./interrupt.ts";
 import { print, printJson } from "./output.ts";
 import type { Invocation } from "./program.ts";
-import { printSummary, showProgress } from "./progress.ts";
+import { showProgress } from "./progress.ts";
+import { printSummary } from "./summary.ts";
 import { withStore } from "./store.ts";
 
 // V8 would optimise the WebAssembly of Node's HTTP parser, at more CPU and memory than a run's few calls can repay.

@@ -3,8 +3,11 @@ import { gunzipSync } from "node:zlib";
 import { moveChange, patchOf, prune as pruneStore, readHistory } from "../../runtime/history.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES } from "../../state/result.ts";
-import { print, printJson } from "./output.ts";
-import { Narrator, printSummary } from "./progress.ts";
+import { print, printJson, type Style } from "./output.ts";
+import { Narrator } from "./progress.ts";
+import { printSummary } from "./summary.ts";
+import { keptEvidence } from "../../state/proof.ts";
+import { type DiffLine, markDiff } from "../report/marked-diff.ts";
 import { withStore } from "./store.ts";
 
 export const show = withStore(async ({ argument: id, flags }, { store }) => {
@@ -23,12 +26,30 @@ export const show = withStore(async ({ argument: id, flags }, { store }) => {
   printSummary(result, events);
 });
 
+const DIFF_STYLES: Partial<Record<DiffLine["kind"], Style>> = {
+  file: "bold",
+  hunk: "dim",
+  added: "green",
+  removed: "red",
+};
+
+function printMarked(lines: DiffLine[]): void {
+  for (const { text, kind, ran } of lines)
+    print(
+      `${ran === undefined ? " " : ran ? "✓" : "✗"} ${text}`,
+      process.stdout,
+      ran === false ? "yellow" : DIFF_STYLES[kind],
+    );
+  if (lines.some(({ ran }) => ran !== undefined))
+    print("✓ a test ran this line; ✗ none did", process.stdout, "dim");
+}
+
 export const diff = withStore(async ({ argument: id, flags }, { store }) => {
   const history = await readHistory(store, id);
   const patch = await patchOf(history);
   if (flags.json) printJson({ ...history.result, diff: patch.toString() });
   // Piped, it must stay byte for byte what `git apply` needs.
-  else if (process.stdout.isTTY) print(patch.toString());
+  else if (process.stdout.isTTY) printMarked(markDiff(patch.toString(), keptEvidence(history.events)?.lines));
   else process.stdout.write(patch);
 });
 

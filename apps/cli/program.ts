@@ -80,6 +80,7 @@ function createProgram(script: Graph | undefined): Command {
       `the project (default: ${script ? "a new folder under workspaces/" : "the current folder"})`,
     )
     .option("--approve", "pause after the plan")
+    .option("--no-ask", "let the planner assume, where it would pause with a question")
     .option("--from <run-id>", "follow on from an earlier run");
   withSandboxFlags(
     add(
@@ -126,7 +127,7 @@ function createProgram(script: Graph | undefined): Command {
   );
   withLimits(add("resume <run-id>", "go on with a run that stopped", driving("resume"))).option(
     "--answer <text>",
-    "yes, no, or a correction of the plan",
+    "to the planner's question; or yes, no, or a correction of the plan",
   );
   add("show <run-id>", "what happened in a run", inspecting("show")).option(
     "--logs",

@@ -1,10 +1,10 @@
 import { describeConstraints } from "../../state/constraints.ts";
-import { eventsOf, type RunEvent } from "../../state/events.ts";
+import type { RunEvent } from "../../state/events.ts";
 import type { Evidence } from "../../state/evidence.ts";
 import { numberedCriteria, type Plan } from "../../state/plan.ts";
 import { describeCheck } from "../../state/project.ts";
-import { addUsage, NO_USAGE, type RunResult, type Usage } from "../../state/result.ts";
-import { formatSeconds, formatUsage, print, type Style } from "./output.ts";
+import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
+import { formatSeconds, print, type Style } from "./output.ts";
 
 /** Nodes with nothing of their own to say on an ordinary run. */
 const QUIET = ["approval", "install", "merge", "judge", "deliver"];
@@ -25,6 +25,7 @@ function planLines(plan: Plan): string[] {
 
 function evidenceLines({
   brokenSuite,
+  gaps,
   checks,
   passed,
   failed,
@@ -33,7 +34,7 @@ function evidenceLines({
   flaky,
   waivers,
 }: Evidence): string[] {
-  if (brokenSuite) return [`back to the tester: ${brokenSuite}`];
+  if (brokenSuite ?? gaps) return [`back to the tester: ${brokenSuite ?? gaps}`];
   const gist = (message: string): string =>
     (/^.*(Error|assert|expected).*$/im.exec(message)?.[0] ?? message.split("\n")[0] ?? "")
       .trim()
@@ -138,32 +139,4 @@ export function showProgress(): Progress {
       clear();
     },
   };
-}
-
-/** The closing lines. The message comes last, since it says what to do next. */
-export function printSummary(result: RunResult, events: RunEvent[]): void {
-  const tree = eventsOf(events, "kept").at(-1)?.tree;
-  const judged = events.slice(
-    0,
-    events.findLastIndex((event) => event.type === "verdict" && event.tree === tree) + 1,
-  );
-  const from = judged.findLastIndex((event) => event.type === "evidence");
-  const evidence = eventsOf(judged, "evidence").at(-1)?.evidence;
-  const reviews = eventsOf(judged.slice(Math.max(0, from)), "review").slice(from < 0 ? -1 : 0);
-  const rows = {
-    Files: result.files.join(", "),
-    Tests: evidence && `${evidence.passed} pass, ${evidence.failed} fail`,
-    Criteria: evidence?.criteria
-      .map(({ text, tests }) => `${text.split(" ")[0]} ${tests.length ? "tested" : "by review alone"}`)
-      .join(", "),
-    Review: reviews.map(({ node, review }) => `${review.verdict} (${node})`).join(", "),
-    Usage: result.usage.calls > 0 && formatUsage(result.usage),
-  };
-  const lines = Object.entries(rows).flatMap(([name, value]) => (value ? `${name.padEnd(9)}${value}` : []));
-  if (lines.length) print(`\n${lines.join("\n")}`);
-  const isProblem = result.status === "error" || result.status === "provider";
-  print(`${result.status.toUpperCase()}: ${result.message}`, isProblem ? process.stderr : process.stdout, [
-    "bold",
-    result.status === "pass" ? "green" : "yellow",
-  ]);
 }

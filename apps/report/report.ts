@@ -5,27 +5,30 @@ import { maskedDiff } from "../../services/secrets/survey.ts";
 import { Vault } from "../../services/secrets/vault.ts";
 import type { Store } from "../../services/store/store.ts";
 import { activeMs, changeOf, type EventOf, eventsOf, type RunEvent } from "../../state/events.ts";
+import type { Lines } from "../../state/evidence.ts";
+import { describeLines, keptEvidence } from "../../state/proof.ts";
 import { describeCheck } from "../../state/project.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
 import { formatCost, formatSeconds, formatUsage } from "../cli/output.ts";
 import { type Html, html } from "./html.ts";
+import { markDiff } from "./marked-diff.ts";
 import { STYLE } from "./style.ts";
 
 const MAX_DIFF_LINES = 3000;
 const MAX_TEST_ROWS = 300;
 
 function criteria(events: RunEvent[]): Html {
-  const tree = changeOf(events)?.tree;
-  const evidence = eventsOf(events, "evidence").findLast((event) => event.evidence.tree === tree)?.evidence;
+  const evidence = keptEvidence(events);
   if (!evidence) return html`<p class="faint">No checks ran on this change.</p>`;
   const names = (ids: string[]): Html[] => ids.map((id) => html`<div><code>${id}</code></div>`);
   const rows = evidence.criteria.map(
     ({ text, tests }) =>
-      html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(tests)}</span>` : html`<span class="skip">No passing test: judged by review alone</span>`}</td></tr>`,
+      html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(tests)}</span>` : html`<span class="skip">No test shows it</span>`}</td></tr>`,
   );
   const facts = {
     Commands: evidence.checks.map(describeCheck),
     "Fail without the change, pass with it": evidence.witnesses,
+    "Planted fault that they catch": evidence.fault ? [evidence.fault] : [],
     "Failed before, and still do": evidence.oldFailures,
     Flaky: evidence.flaky,
     "Tree tested": [evidence.tree],
@@ -33,7 +36,8 @@ function criteria(events: RunEvent[]): Html {
   const factRows = Object.entries(facts).map(
     ([name, ids]) => ids.length > 0 && html`<tr><td class="faint">${name}</td><td>${names(ids)}</td></tr>`,
   );
-  return html`<table><tr><th>Criterion</th><th>Evidence</th></tr>${rows}${factRows}</table>`;
+  return html`<table><tr><th>Criterion</th><th>Evidence</th></tr>${rows}${factRows}</table>
+    ${evidence.probes && html`<details><summary>Probes</summary><pre>${evidence.probes}</pre></details>`}`;
 }
 
 function timeline(events: RunEvent[]): Html {
@@ -47,18 +51,23 @@ function timeline(events: RunEvent[]): Html {
   return html`<table>${rows}</table>`;
 }
 
-function diffView(patch: string): Html {
-  const lines = patch
-    .split("\n")
-    .filter((line) => line && !/^(index \w+\.\.|--- (a\/|\/dev)|\+\+\+ (b\/|\/dev))/.test(line));
-  const kinds: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", d: "file" };
+function diffView(patch: string, executed?: Lines): Html {
+  const lines = markDiff(patch, executed);
   const shown = lines
     .slice(0, MAX_DIFF_LINES)
     .map(
-      (line) =>
-        html`<span class="${kinds[line[0] ?? ""]}">${line.replace(/^diff --git a\/.* b\//, "").slice(0, 1000)}</span>`,
+      ({ text, kind, ran }) =>
+        html`<span class="${kind} ${ran !== undefined && (ran ? "ran" : "not-run")}">${text.slice(0, 1000)}</span>`,
     );
-  return html`<pre>${shown}${lines.length > MAX_DIFF_LINES && "[cut; see tercet diff]"}</pre>`;
+  return html`<pre class="diff">${shown}${lines.length > MAX_DIFF_LINES && "[cut; see tercet diff]"}</pre>`;
+}
+
+async function keptChange(secrets: Secrets, { events, snapshots }: History): Promise<Html | false> {
+  const [change, evidence] = [changeOf(events), keptEvidence(events)];
+  if (!change || change.base === change.tree) return false;
+  const lines = evidence && describeLines(evidence);
+  const patch = await maskedDiff(secrets, snapshots, change.base, change.tree);
+  return html`<h2>The change</h2>${lines && html`<p>${lines}. <span class="faint">✓ a test ran the line; ✗ none did.</span></p>`}${diffView(patch, evidence?.lines)}`;
 }
 
 function testTable({ before, after }: FullResults): Html {
@@ -86,6 +95,7 @@ async function iteration(
   const previous = eventsOf(upTo, "verdict").at(-1);
   const own = upTo.slice(previous ? upTo.indexOf(previous) : 0);
   const from = previous?.tree ?? changeOf(events)?.base ?? verdict.tree;
+  const isWholeChange = !previous && verdict.tree === changeOf(events)?.tree;
   const results = await secrets.maskAll(await store.getJson<FullResults>(id, `evidence/${verdict.tree}`));
   const reviews = eventsOf(own, "review").map(
     ({
@@ -94,11 +104,11 @@ async function iteration(
     }) => html`<p>The ${node} says <b class="${review.verdict.toLowerCase()}">${review.verdict}</b></p><ul>
       ${review.findings.map(({ message, blocking }) => html`<li class="text">${blocking ? "Blocking: " : "Note: "}${message}</li>`)}
       ${review.wrong_tests.map(({ name, quote, reason }) => html`<li>Disputes <code>${name}</code>, citing “${quote}”. ${reason}</li>`)}
-      ${review.confirmed.filter(({ name }) => verdict.waived.includes(name)).map(({ name, quote }) => html`<li>Confirms <code>${name}</code>, citing “${quote}”.</li>`)}</ul>`,
+      ${review.confirmed.map(({ name, quote, reason }) => html`<li>Confirms <code>${name}</code>${quote && `, citing “${quote}”`}. ${reason}</li>`)}</ul>`,
   );
   return html`<h3>Iteration ${verdict.iteration}: <span class="${verdict.pass ? "pass" : "fail"}">${verdict.pass ? "no objections" : "FAIL"}</span></h3>
     ${verdict.reasons.length > 0 && html`<pre>${verdict.reasons.join("\n\n").replaceAll(spec.dir, ".")}</pre>`}${reviews}${results && testTable(results)}
-    <details open><summary>Diff${previous && ` since iteration ${previous.iteration}`}</summary>${diffView(await maskedDiff(secrets, snapshots, from, verdict.tree))}</details>`;
+    ${!isWholeChange && html`<details><summary>Diff${previous && ` since iteration ${previous.iteration}`}</summary>${diffView(await maskedDiff(secrets, snapshots, from, verdict.tree))}</details>`}`;
 }
 
 function costByRole(events: RunEvent[]): Html {
@@ -136,6 +146,7 @@ export async function renderReport(store: Store, id: string): Promise<string> {
     <p class="faint">Run ${id} · ${formatSeconds(activeMs(events))} · ${formatUsage(result.usage)}</p></header>
     <h2>Requirement</h2><p class="text">${spec.requirement}</p>
     <h2>Criteria and evidence</h2>${criteria(events)}
+    ${await keptChange(secrets, history)}
     <h2>Timeline</h2>${timeline(events)}
     <h2>Iterations</h2>${iterations}
     <h2>Cost by role</h2>${costByRole(events)}

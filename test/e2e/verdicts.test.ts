@@ -79,22 +79,6 @@ describe("an empty run is not PASS", () => {
   });
 });
 
-test("each criterion shows its own tests, or that review alone judged it", async () => {
-  const w = await world({
-    ...HAPPY,
-    planner: [plan({ criteria: ["adds", "subtracts", "divides"] })],
-    reviewer: [fail("C2 and C3 are unmet")],
-  });
-  const { runId, status } = await w.run({ maxIterations: 1 });
-  expect(status).toBe("fail");
-  expect((await w.events(runId, "evidence"))[0].evidence.criteria.map(({ tests }) => tests)).toEqual([
-    ["add.test.js::c1 adds"],
-    [],
-    [],
-  ]);
-  expect(w.model.of("reviewer")[0].text).toContain("C1 adds\nC2 subtracts (no passing test");
-});
-
 describe("a bad acceptance test is mended, at no iteration,", () => {
   test.each([
     ["does not parse", suite('test("c1", () => assert.equal(add(2, 3), 5);')],
@@ -266,7 +250,7 @@ test.each([
     planner: [plan({ kind: "refactor" })],
     coder: [file("add.js", GOOD.replace("a + b", "b + a"))],
     tester: ["None."],
-    reviewer: [review],
+    reviewer: () => review,
   };
   expect(
     (await (await world(replies, { ...BUGGY, "add.js": GOOD })).run({ requirement: "tidy up add.js" }))

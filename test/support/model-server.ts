@@ -89,6 +89,9 @@ export function sendStream(response: ServerResponse, given: Reply, id = 0) {
   response.end(finish ? "data: [DONE]\n\n" : "");
 }
 
+/** What a tester with no reply left says when it is asked for more tests. */
+const nothingToAdd = ({ text }: Request) => (text.includes("\n# Add tests for") ? "None." : undefined);
+
 /** `replies` is one function for all, or by role a function or a list to give in order. An unexpected call is a 400. */
 export async function startModelServer(replies: Answer | Record<string, Answer | (Reply | string)[]>) {
   const requests: Request[] = [];
@@ -119,7 +122,9 @@ export async function startModelServer(replies: Answer | Record<string, Answer |
     const script = typeof replies === "function" ? replies : replies[role];
     const given = problem
       ? undefined
-      : await (typeof script === "function" ? script(request, index) : script?.[index]);
+      : await (typeof script === "function"
+          ? script(request, index)
+          : (script?.[index] ?? nothingToAdd(request)));
     const reply = (request.reply = typeof given === "string" ? { text: given } : given);
     if (reply === undefined) {
       refused.push(problem || `unexpected call ${index + 1} from the ${role}`);

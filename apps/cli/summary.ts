@@ -1,0 +1,45 @@
+import { eventsOf, type RunEvent } from "../../state/events.ts";
+import type { Evidence } from "../../state/evidence.ts";
+import { describeLines, keptEvidence } from "../../state/proof.ts";
+import type { RunResult } from "../../state/result.ts";
+import { refOf } from "../../state/tests.ts";
+import { formatUsage, print } from "./output.ts";
+
+const MARGIN = 9;
+const MAX_TESTS = 3;
+
+function criterionLines({ text, tests }: Evidence["criteria"][number]): string[] {
+  const names = tests.slice(0, MAX_TESTS).map((id) => refOf(id).names.at(-1) ?? id);
+  const more = tests.length > MAX_TESTS ? ` and ${tests.length - MAX_TESTS} more` : "";
+  return tests.length ? [`✓ ${text}`, `  ${names.join(", ")}${more}`] : [`· ${text}`, "  no test shows it"];
+}
+
+/** The closing lines. The message comes last, since it says what to do next. */
+export function printSummary(result: RunResult, events: RunEvent[]): void {
+  const tree = eventsOf(events, "kept").at(-1)?.tree;
+  const judged = events.slice(
+    0,
+    events.findLastIndex((event) => event.type === "verdict" && event.tree === tree) + 1,
+  );
+  const from = judged.findLastIndex((event) => event.type === "evidence");
+  const evidence = tree ? keptEvidence(events) : undefined;
+  const reviews = eventsOf(judged.slice(Math.max(0, from)), "review").slice(from < 0 ? -1 : 0);
+  const rows = {
+    Files: result.files.join(", "),
+    Tests: evidence && `${evidence.passed} pass, ${evidence.failed} fail`,
+    Criteria: evidence?.criteria.flatMap(criterionLines).join(`\n${" ".repeat(MARGIN)}`),
+    Lines: evidence && describeLines(evidence),
+    Catches: evidence?.fault,
+    Review: reviews.map(({ node, review }) => `${review.verdict} (${node})`).join(", "),
+    Usage: result.usage.calls > 0 && formatUsage(result.usage),
+  };
+  const lines = Object.entries(rows).flatMap(([name, value]) =>
+    value ? `${name.padEnd(MARGIN)}${value}` : [],
+  );
+  if (lines.length) print(`\n${lines.join("\n")}`);
+  const isProblem = result.status === "error" || result.status === "provider";
+  print(`${result.status.toUpperCase()}: ${result.message}`, isProblem ? process.stderr : process.stdout, [
+    "bold",
+    result.status === "pass" ? "green" : "yellow",
+  ]);
+}

@@ -1,0 +1,22 @@
+import type { Plan } from "../state/plan.ts";
+import type { Check } from "../state/project.ts";
+import type { Trees } from "./check-runs.ts";
+
+/** A candidate, and what it is judged against. */
+export interface Subject extends Trees {
+  requirement: string;
+  checks: Check[];
+  plan: Plan;
+  /** The tester's files. */
+  acceptance: string[];
+  /** The files that the coder changed, some of which the tester's may have replaced. */
+  drafted: string[];
+  /** Whether the tester can still be asked to mend its files. */
+  canMend: boolean;
+  /** What the tester can still be asked to add: tests for all gaps, for those that bar a PASS, or none. */
+  canAdd: "all" | "barring" | "none";
+  /** The acceptance tests that the coder has seen fail. */
+  shown: string[];
+  /** Whether the tester has written tests since the coder last saw one. */
+  hasUnseenTests: boolean;
+}
