@@ -10,6 +10,9 @@ export function sizeOf(messages: Message[]): number {
   return estimateTokens(JSON.stringify(messages));
 }
 
+const readable = (key: string, value: unknown): unknown =>
+  key === "opaque" || key === "reasoningItems" ? undefined : value;
+
 function lastTurn(messages: Message[]): number {
   return Math.max(
     2,
@@ -41,7 +44,7 @@ export async function compact(context: Context, messages: Message[], limit: numb
   let opening = task;
   if (recent > 2) {
     const transcript = cutMiddle(
-      { role: "user", text: JSON.stringify(messages.slice(2, recent)) },
+      { role: "user", text: JSON.stringify(messages.slice(2, recent), readable) },
       (limit * 0.6) / sizeOf(messages.slice(2, recent)),
     );
     const prompt: Message[] = [{ role: "system", text: SUMMARY_PROMPT }, transcript];

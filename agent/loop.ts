@@ -1,9 +1,11 @@
 import { z } from "zod";
 import type { Message, Reply, ToolCall } from "../state/chat.ts";
 import { messageOf, TercetError } from "../state/errors.ts";
+import { bareInstructions, readsIn } from "./bare.ts";
 import { compact, sizeOf } from "./compact.ts";
 import type { Context } from "../runtime/context.ts";
 import { parseJsonReply } from "./json-reply.ts";
+import { fenced } from "./outline.ts";
 import type { ToolContext, Tool } from "./tools/tool.ts";
 
 const MAX_STEPS = 60;
@@ -11,6 +13,7 @@ const MAX_STRIKES = 3;
 const NUDGE_AT = 3;
 const STOP_AT = 5;
 const MAX_RESULT_CHARS = 24_000;
+const PLAIN_CALL = "A tool call arrived as plain text and was not run.";
 const TOOL_MARKUP =
   /<tool_call>|<｜+(DSML|tool▁call)|<function[=_]|<invoke name=|\[TOOL_CALLS\]|^\s*\{\s*"name":\s*"\w+",\s*"(arguments|parameters)"/m;
 
@@ -52,9 +55,7 @@ function flawOf(reply: Reply): string | undefined {
     /^(`{3,})(?!json\s*\{\s*"name"|xml\s*<tool_call)[^]*?^\1|"[^"\n]*<[^"\n]*"/gm,
     "",
   );
-  return TOOL_MARKUP.test(outside)
-    ? "A tool call arrived as plain text and was not run. Make a real tool call, or answer without one."
-    : undefined;
+  return TOOL_MARKUP.test(outside) ? PLAIN_CALL : undefined;
 }
 
 async function callTool(
@@ -90,7 +91,9 @@ function appended(messages: Message[], added: Message[]): Message[] {
 /** A model's turn: calls and tools until a reply can be concluded. The prompt only grows, so that it stays cached. */
 export async function converse<T>(context: Context, conversation: Conversation<T>): Promise<T> {
   const { system, user, reminder, escalate, temperature } = conversation;
-  const tools = (conversation.tools ?? []).map(({ name, description, parameters }) => ({
+  const offered = conversation.tools ?? [];
+  const withoutTools = bareInstructions(offered);
+  let tools = offered.map(({ name, description, parameters }) => ({
     name,
     description,
     parameters,
@@ -104,12 +107,13 @@ export async function converse<T>(context: Context, conversation: Conversation<T
   const repeats = new Map<string, number>();
   let strikes = 0;
   let refusals = 0;
+  let plainCalls = 0;
   let json: object | undefined;
 
   const ask = async (): ReturnType<Context["ask"]> => {
     if (sizeOf(messages) > limit) messages = await compact(context, messages, limit);
     try {
-      return await context.ask({ messages, prompt, tools, temperature, escalate, json });
+      return await context.ask({ messages, prompt, tools, withoutTools, temperature, escalate, json });
     } catch (error) {
       // The service knows its context better than our estimate does.
       const size = sizeOf(messages);
@@ -124,6 +128,10 @@ export async function converse<T>(context: Context, conversation: Conversation<T
     messages = appended(messages, prompt);
     const { reply, isFresh } = await ask();
     const { finish: _finish, ...said } = reply;
+    const flaw = flawOf(reply);
+    // A server may accept tools, and yet never read a call out of what the model writes.
+    if (flaw === PLAIN_CALL && ++plainCalls >= 2 && !repeats.size) tools = [];
+    const isBare = reply.isBare || tools.length < offered.length;
     // Replies from the record do not count, or a resumed run would fail again without asking the model.
     const strike = async (problem: string): Promise<void> => {
       if (isFresh && ++strikes >= MAX_STRIKES) {
@@ -138,21 +146,24 @@ export async function converse<T>(context: Context, conversation: Conversation<T
         json = z.toJSONSchema(conversation.shape, { io: "input", unrepresentable: "any" });
       prompt.push({
         role: "user",
-        text: `${problem}\n${reminder ?? "Reply again, in the format asked for."}`,
+        text: `${problem}\n${isBare ? `${withoutTools}\n` : ""}${reminder ?? "Reply again, in the format asked for."}`,
       });
     };
 
     prompt = [];
-    const flaw = flawOf(reply);
     if (flaw) {
-      await strike(flaw);
+      await strike(
+        flaw === PLAIN_CALL && !isBare ? `${flaw} Make a real tool call, or answer without one.` : flaw,
+      );
       continue;
     }
     messages.push({ role: "assistant", ...said });
 
+    const reads = isBare ? readsIn(reply.text, offered) : [];
+    const calls = reads.length ? reads : reply.toolCalls;
     let mostRepeats = 0;
     let onlyWrote = true;
-    for (const call of reply.toolCalls) {
+    for (const call of calls) {
       const { text, wrote } = await callTool(context, call, conversation);
       const signature = `${call.name} ${JSON.stringify(argumentsOf(call))}`;
       // After a new edit, reading or running the same thing again is progress.
@@ -163,10 +174,14 @@ export async function converse<T>(context: Context, conversation: Conversation<T
       onlyWrote &&= wrote;
       const nudge =
         count >= NUDGE_AT ? "\nYou keep making this same call. Do something else, or finish." : "";
-      prompt.push({ role: "tool", callId: call.id, text: text + nudge });
+      prompt = appended(prompt, [
+        reads.length
+          ? { role: "user", text: `${call.id}\n${fenced(text)}${nudge}` }
+          : { role: "tool", callId: call.id, text: text + nudge },
+      ]);
     }
 
-    if (!reply.toolCalls.length || (onlyWrote && /\bDONE\W*$/.test(reply.text))) {
+    if (!calls.length || (onlyWrote && /\bDONE\W*$/.test(reply.text))) {
       try {
         // JSON goes into the graph's state, and so stays masked. Other replies hold files.
         return await conversation.conclude(

@@ -18,7 +18,7 @@ export default async function providers(flags: Flags): Promise<void> {
     const settings = readModelSettings([
       {
         source: "the benchmark",
-        values: { OPENAI_BASE_URL: mock.url, OPENAI_MODEL: "mock", TERCET_RETRIES: "0" },
+        values: { OPENAI_BASE_URL: mock.url, OPENAI_MODEL: `mock-${lines.length}`, TERCET_RETRIES: "0" },
       },
     ]);
     const read = await complete(
@@ -28,7 +28,8 @@ export default async function providers(flags: Flags): Promise<void> {
     ).then(
       ({ reply, tokens }) =>
         `${reply.finish}: ${reply.text.length} characters, ${reply.toolCalls.length} tool calls, ${tokens.outputTokens} tokens`,
-      (error: unknown) => `error ${asTercetError(error).code}`,
+      (error: unknown) =>
+        `error ${asTercetError(error).code}: ${asTercetError(error).message.replaceAll(new URL(mock.url).host, "HOST")}`,
     );
     mock.close();
     lines.push([id, [status ?? 200, ...has].join(" "), read]);

@@ -1,33 +1,84 @@
+import type { Hold, Quote } from "../services/model/attempt.ts";
 import { TercetError } from "../state/errors.ts";
 import { activeMs, eventsOf, type RunEvent } from "../state/events.ts";
 import type { Limits } from "../state/options.ts";
 import { addUsage, NO_USAGE, type Usage } from "../state/result.ts";
 
+/** The least that some services let a reply be limited to. */
+const SHORTEST_REPLY = 16;
+
+function reached(limit: string, flag: string): TercetError {
+  return new TercetError("budget", `The limit of ${limit} is reached`, `Raise it with ${flag}.`);
+}
+
+/** A sum that calls cannot pass, since each sets aside the most that it can cost before it begins. */
+export class Ceiling {
+  spent: number;
+  readonly refusal: TercetError;
+  private readonly limit: number;
+  private readonly holds = new Map<Promise<void>, number>();
+
+  constructor(limit: number, spent: number, refusal: TercetError) {
+    this.limit = limit;
+    this.spent = spent;
+    this.refusal = refusal;
+  }
+
+  /** Calls under way seldom cost what they hold, so a call waits for them before it makes do with a shorter reply. */
+  async reserve({ promptUsd, tokenUsd, tokens: wanted }: Quote): Promise<Hold> {
+    const affordable = (): number => {
+      const free = this.holds.values().reduce((left, usd) => left - usd, this.limit - this.spent - promptUsd);
+      return free <= 0 ? 0 : Math.min(wanted, Math.floor(free / tokenUsd));
+    };
+    while (this.holds.size && affordable() < wanted) await Promise.race(this.holds.keys());
+    const tokens = affordable();
+    if (tokens < Math.min(wanted, SHORTEST_REPLY)) throw this.refusal;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    this.holds.set(promise, promptUsd + tokens * tokenUsd);
+    const settle = (usd: number): void => {
+      this.spent += usd;
+      this.holds.delete(promise);
+      resolve();
+    };
+    return { tokens, settle };
+  }
+}
+
 /** A run's spending, taken up from its record so that it survives a resume. */
 export class Budget {
   usage: Usage;
+  readonly ceiling?: Ceiling;
   private inFlight = 0;
   private readonly startedAt: number;
   private readonly limits: Limits;
 
-  constructor(limits: Limits, past: RunEvent[]) {
-    this.limits = limits;
-    this.usage = eventsOf(past, "call").reduce((total, call) => addUsage(total, call.usage), NO_USAGE);
+  /** `shared` is the ceiling of a whole batch. */
+  constructor(limits: Limits, past: RunEvent[], shared?: Ceiling) {
+    const { maxCost } = (this.limits = limits);
+    const calls = eventsOf(past, "call").map(({ usage }) => usage);
+    this.usage = calls.reduce(addUsage, NO_USAGE);
     this.startedAt = Date.now() - activeMs(past);
+    const costs = [
+      ...calls.map(({ costUsd }) => costUsd),
+      ...eventsOf(past, "retry").map(({ lostUsd }) => lostUsd),
+    ];
+    const spent = costs.reduce<number>((sum, usd) => sum + (usd ?? 0), 0);
+    const refusal = reached(`$${maxCost}`, "--max-cost");
+    this.ceiling = shared ?? (maxCost ? new Ceiling(maxCost, spent, refusal) : undefined);
   }
 
-  private check(): void {
-    const { maxCalls, maxCost, maxTime } = this.limits;
-    const reached = (limit: string, flag: string): TercetError =>
-      new TercetError("budget", `The limit of ${limit} is reached`, `Raise it with ${flag}.`);
-    if (this.usage.calls + this.inFlight >= maxCalls) throw reached(`${maxCalls} model calls`, "--max-calls");
-    if (maxCost && (this.usage.costUsd ?? 0) >= maxCost) throw reached(`$${maxCost}`, "--max-cost");
-    if (maxTime && Date.now() - this.startedAt >= maxTime * 1000) throw reached(`${maxTime} s`, "--max-time");
+  /** Throws if the time is up, or will be after `waitMs`. */
+  checkTime(waitMs: number = 0): void {
+    const { maxTime } = this.limits;
+    if (maxTime && Date.now() + waitMs - this.startedAt >= maxTime * 1000)
+      throw reached(`${maxTime} s`, "--max-time");
   }
 
   /** Makes a call if the limits allow. A call in flight counts, so parallel nodes cannot both take the last one. */
   async spend<T extends { usage: Usage }>(call: () => Promise<T>): Promise<T> {
-    this.check();
+    const { maxCalls } = this.limits;
+    if (this.usage.calls + this.inFlight >= maxCalls) throw reached(`${maxCalls} model calls`, "--max-calls");
+    this.checkTime();
     this.inFlight++;
     try {
       const result = await call();

@@ -6,7 +6,7 @@ import type { Message, Reply } from "../state/chat.ts";
 import type { TercetError } from "../state/errors.ts";
 import { eventsOf, type RunEvent } from "../state/events.ts";
 import type { Limits } from "../state/options.ts";
-import { Budget } from "./budget.ts";
+import { Budget, type Ceiling } from "./budget.ts";
 
 const ABOUT_PLACEHOLDERS = `A word that starts with ${PLACEHOLDER_PREFIX} stands for a secret. Copy it exactly: files get the real value.`;
 
@@ -16,6 +16,8 @@ export interface CallParts extends Pick<CallOptions, "signal" | "gate"> {
   secrets: Secrets;
   limits: Limits;
   past: RunEvent[];
+  /** A ceiling that the runs of a batch share. */
+  ceiling?: Ceiling;
 }
 
 /** A run's model calls: each is budgeted and recorded, and none is bought twice. */
@@ -28,7 +30,7 @@ export class Calls {
 
   constructor(parts: CallParts) {
     this.parts = parts;
-    this.budget = new Budget(parts.limits, parts.past);
+    this.budget = new Budget(parts.limits, parts.past, parts.ceiling);
     this.replies = new Map(eventsOf(parts.past, "call").map((call) => [call.key, call.reply]));
   }
 
@@ -49,15 +51,25 @@ export class Calls {
     const messages = await secrets.maskAll(question.messages);
     if (messages[0] && messages.some(({ text }) => text.includes(PLACEHOLDER_PREFIX)))
       messages[0].text += `\n${ABOUT_PLACEHOLDERS}`;
+    const { speaker } = question;
+    const { ceiling } = this.budget;
+    const [lane = node] = speaker.split("/");
     const options: CallOptions = {
       silenceSeconds: limits.timeout,
       signal,
       gate,
-      onRetry: ({ message, rateLimited }) => record.add({ type: "retry", node, error: message, rateLimited }),
+      reserve: ceiling?.reserve.bind(ceiling),
+      onNote: (text) => record.add({ type: "note", node: lane, text }),
+      onRetry: async ({ message, rateLimited, lostUsd }, waitMs) => {
+        if (this.failure) throw this.failure;
+        this.budget.checkTime(waitMs);
+        await record.add({ type: "retry", node: lane, error: message, rateLimited, waitMs, lostUsd });
+      },
     };
     const startedAt = Date.now();
-    const answer = await this.budget.spend(() => model.answer({ ...question, messages }, options));
-    const { speaker } = question;
+    const { isUnaffordable, ...answer } = await this.budget.spend(() =>
+      model.answer({ ...question, messages }, options),
+    );
     const reply = await secrets.maskReply(answer.reply);
     await record.add({
       type: "call",
@@ -69,6 +81,7 @@ export class Calls {
       ...answer,
       reply,
     });
+    if (isUnaffordable && ceiling) throw ceiling.refusal;
     return { reply, isFresh: true };
   }
 }

@@ -10,13 +10,13 @@ import { realPath } from "./workspace/places.ts";
 
 type Variables = Record<string, string | undefined>;
 
-/** The variables that can decide where code or a key goes. */
-const ROUTING = /^((DEEPSEEK|OPENAI)_(BASE_URL|API_KEY)|OPENAI_MODEL|TERCET_HOME)$/;
+/** The variables that can decide where code or a key goes, or how much is spent under a ceiling. */
+const GUARDED = /^((DEEPSEEK|OPENAI)_(BASE_URL|API_KEY)|OPENAI_MODEL|TERCET_(HOME|PRICES))$/;
 
 export interface Layer {
   source: string;
   values: Variables;
-  /** Set on a project's `.env` that can redirect something, and on that of a store which it chose. */
+  /** Set on a project's `.env` that sets a guarded variable, and on that of a store which it chose. */
   project?: {
     origin: Origin;
     /** The settings that no project can touch: the environment, and the `.env` of the user's usual store. */
@@ -68,7 +68,7 @@ export async function loadEnvironment(
   const [usualHome, home] = [homeOf([shell], cwd), homeOf([shell, local], cwd)];
   let stored = await readLayer(usualHome);
 
-  if (Object.keys(local.values).some((name) => ROUTING.test(name) && valueOf([local], name))) {
+  if (Object.keys(local.values).some((name) => GUARDED.test(name) && valueOf([local], name))) {
     const origin = await originOf(local.source);
     local.project = { origin, own: [shell, stored] };
     if (home !== usualHome) {

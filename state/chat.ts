@@ -1,8 +1,12 @@
+/** Fields that Tercet does not know, such as signed reasoning. They go back to the service as they came. */
+export type Opaque = Record<string, unknown>;
+
 export interface ToolCall {
   id: string;
   name: string;
   /** The raw JSON text, so that a cut-off call stays visibly cut off. */
   arguments: string;
+  opaque?: Opaque;
 }
 
 export interface Reply {
@@ -13,6 +17,11 @@ export interface Reply {
   reasoning?: string;
   /** The Responses API's encrypted reasoning items, sent back as they came. */
   reasoningItems?: unknown[];
+  opaque?: Opaque;
+  /** The service's count of the request that this answers, which bounds the cost of the next. */
+  promptTokens?: number;
+  /** Set if the model has no tool calling, and so was not given the tools. */
+  isBare?: boolean;
 }
 
 export type Message =

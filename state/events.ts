@@ -18,12 +18,22 @@ export interface CallEvent {
   reply: Reply;
 }
 
+export interface RetryEvent {
+  type: "retry";
+  node: string;
+  error: string;
+  rateLimited: boolean;
+  waitMs?: number;
+  /** What the reply that broke off may have cost. It counts against `--max-cost`. */
+  lostUsd?: number;
+}
+
 export type EventBody =
   | { type: "start"; runId: string; model: string }
   | { type: "node_start"; node: string }
   | { type: "node_end"; node: string; ms: number; error?: string }
   | CallEvent
-  | { type: "retry"; node: string; error: string; rateLimited: boolean }
+  | RetryEvent
   | { type: "note"; node: string; text: string }
   | { type: "snapshot"; tree: string }
   | { type: "plan"; plan: Plan }

@@ -28,10 +28,14 @@ export interface ModelSettings {
   roles: Record<string, Partial<RoleSettings>>;
   temperature: number;
   maxTokens?: number;
-  contextTokens: number;
+  contextTokens?: number;
   deadline: number;
-  retries: number;
+  retries?: number;
+  /** The proxy that calls go through. */
+  proxy?: string;
   prices: Record<string, Price>;
+  /** From a `.env` that may have come with the project. They can raise a known price, and no more. */
+  projectPrices?: Record<string, Price>;
 }
 
 /** Where runs are kept. */

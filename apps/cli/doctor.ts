@@ -1,14 +1,18 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { readFile } from "../../agent/tools/read-file.ts";
 import { type Environment, loadEnvironment } from "../../services/environment.ts";
 import { complete } from "../../services/model/client.ts";
-import { describeService, readModelSettings } from "../../services/model/settings.ts";
+import { Dialect } from "../../services/model/dialect.ts";
+import { roleOf } from "../../services/model/model.ts";
+import { describeService, modelsOf, readModelSettings } from "../../services/model/settings.ts";
 import { runProcess } from "../../services/process.ts";
 import { chooseBackend, NO_SANDBOX } from "../../services/sandbox/backends.ts";
 import { Toolchains } from "../../project/toolchains.ts";
 import { Sandbox } from "../../services/sandbox/sandbox.ts";
 import { Store } from "../../services/store/store.ts";
+import type { Message, Reply } from "../../state/chat.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES } from "../../state/result.ts";
 import type { ModelSettings } from "../../state/settings.ts";
@@ -18,11 +22,12 @@ import type { Invocation } from "./program.ts";
 interface Finding {
   name: string;
   ok: boolean;
-  /** A toolchain is needed only by projects in its language. */
+  /** False for what only some work needs, such as a toolchain. */
   required: boolean;
   detail: string;
 }
 
+const WORD = "marigold";
 const TOOLCHAINS = {
   python: ["python3 --version", "Install Python 3"],
   pytest: ["python3 -m pytest --version", "Run `pip install pytest`; until then unittest is used"],
@@ -57,7 +62,46 @@ async function gitVersion(): Promise<string> {
   return stdout.toString();
 }
 
-/** One call of a few tokens to each model tells apart an endpoint that is down, a bad key and a wrong name. */
+/** A tool loop of two steps, as the coder would make it. Many services fail only at the second. */
+async function tryToolLoop(settings: ModelSettings, model: string): Promise<Finding> {
+  const roles = ["coder", ...Object.keys(settings.roles)].map((name) => roleOf(settings, [name]));
+  const role = roles.find((each) => each.model === model) ?? settings.defaults;
+  const messages: Message[] = [
+    { role: "system", text: "You are being checked. Be brief." },
+    { role: "user", text: "Call read_file on word.txt, then reply with the word in that file." },
+  ];
+  const { name, description, parameters } = readFile;
+  const request = {
+    role,
+    messages,
+    tools: [{ name, description, parameters }],
+    withoutTools: "Reply with OK.",
+  };
+  const quick = { ...settings, retries: 0, deadline: Math.min(settings.deadline, 120) };
+  const ask = async (): Promise<Reply> => (await complete(quick, request, { silenceSeconds: 60 })).reply;
+  const finding = (ok: boolean, outcome: string): Finding => {
+    const lessons = [...new Dialect(settings, model).known.lessons].map((lesson) => `; it ${lesson}`);
+    return { name: "model", ok, required: ok, detail: `${model} ${outcome}${lessons.join("")}` };
+  };
+
+  const first = await ask();
+  if (first.isBare) return finding(true, "replies, and will send whole files");
+  if (!first.toolCalls.length)
+    return finding(false, "replies, but did not call the tool that it was asked to");
+  messages.push(
+    { role: "assistant", ...first },
+    ...first.toolCalls.map(({ id }): Message => ({ role: "tool", callId: id, text: WORD })),
+  );
+  const isRead = (await ask()).text.toLowerCase().includes(WORD);
+  return finding(
+    isRead,
+    isRead
+      ? "replies, calls a tool and reads its result"
+      : "replies and calls a tool, but did not use its result",
+  );
+}
+
+/** Tells apart an endpoint that is down, a bad key and a model that will not work. */
 async function examineService(environment: Environment): Promise<Finding[]> {
   let settings: ModelSettings | undefined;
   const key = await examine("key", () => describeService((settings = readModelSettings(environment.layers))));
@@ -66,13 +110,9 @@ async function examineService(environment: Environment): Promise<Finding[]> {
     key,
     { name: "endpoint", ok: true, required: true, detail: `${settings.baseUrl} answers` },
   ];
-  for (const model of new Set(
-    [settings.defaults, ...Object.values(settings.roles)].flatMap((role) => role.model ?? []),
-  )) {
+  for (const model of modelsOf(settings)) {
     try {
-      const request = { role: { model }, messages: [{ role: "user" as const, text: "Say OK." }], tools: [] };
-      await complete({ ...settings, retries: 0, maxTokens: 16 }, request, { silenceSeconds: 30 });
-      findings.push({ name: "model", ok: true, required: true, detail: `${model} replies` });
+      findings.push(await tryToolLoop(settings, model));
     } catch (error) {
       const code = error instanceof TercetError ? error.code : "unavailable";
       const name =
@@ -81,7 +121,13 @@ async function examineService(environment: Environment): Promise<Finding[]> {
           : code === "unavailable" || code === "timeout"
             ? "endpoint"
             : "model";
-      const failed = { name, ok: false, required: true, detail: messageOf(error) };
+      const slow = `${model} is slow to reply. Try again, and give a run a high --timeout.`;
+      const failed = {
+        name,
+        ok: false,
+        required: true,
+        detail: code === "timeout" ? slow : messageOf(error),
+      };
       if (name !== "model") return findings.map((finding) => (finding.name === name ? failed : finding));
       findings.push(failed);
     }

@@ -10,6 +10,10 @@ import { formatSeconds, print, type Style } from "./output.ts";
 const QUIET = ["approval", "install", "merge", "judge", "deliver"];
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
+/** Where there is no terminal, a long wait gets a line this often. */
+const REMINDER_MS = 20_000;
+
+const wholeSeconds = (ms: number): string => `${Math.ceil(ms / 1000)} s`;
 const indent = (lines: string[]): string => lines.join("\n").replace(/^/gm, "    ");
 
 function planLines(plan: Plan): string[] {
@@ -50,7 +54,7 @@ function evidenceLines({
 
 /** Turns a run's events into lines, as they happen or from the record. */
 export class Narrator {
-  readonly active = new Map<string, { since: number; usage: Usage }>();
+  readonly active = new Map<string, { since: number; usage: Usage; retryAt?: number }>();
 
   describe(event: RunEvent): [text: string, style?: Style] | undefined {
     switch (event.type) {
@@ -73,8 +77,15 @@ export class Narrator {
           ? undefined
           : [`✓ ${event.node}  ${formatSeconds(event.ms)}${tokens}`, "cyan"];
       }
-      case "retry":
-        return [`  ${event.node}: trying again after: ${event.error.split(". ")[0]}`, "yellow"];
+      case "retry": {
+        const { node, error, at, waitMs = 0 } = event;
+        const waiting = this.active.get(node);
+        if (waiting) waiting.retryAt = at + waitMs;
+        return [
+          `  ${node}: trying again in ${wholeSeconds(waitMs)} after: ${error.split(". ")[0]}`,
+          "yellow",
+        ];
+      }
       case "note":
         return [`  ${event.node}: ${event.text}`, "dim"];
       case "answer":
@@ -119,18 +130,27 @@ export function showProgress(): Progress {
     if (stderr.isTTY) stderr.write("\r\x1b[K");
   };
   const tick = (): void => {
-    const nodes = [...narrator.active].map(([name, { since, usage }]) => {
+    const nodes = [...narrator.active].map(([name, { since, usage, retryAt = 0 }]) => {
       const tokens = usage.calls ? `, ${usage.inputTokens + usage.outputTokens} tokens` : "";
-      return `${name.replace(/[^ -~]/g, "?")} ${formatSeconds(Date.now() - since)}${tokens}`;
+      const now = Date.now();
+      const state =
+        retryAt > now ? `tries again in ${wholeSeconds(retryAt - now)}` : formatSeconds(now - since) + tokens;
+      return `${name.replace(/[^ -~]/g, "?")} ${state}`;
     });
     const line = `${SPINNER[Math.floor(Date.now() / 100) % SPINNER.length]} ${nodes.join(" | ")}`;
     if (nodes.length) stderr.write(`\r\x1b[K${line.slice(0, (stderr.columns || 80) - 1)}`);
   };
-  const timer = stderr.isTTY ? setInterval(tick, 100).unref() : undefined;
+  const remind = (): void => {
+    for (const [name, { retryAt = 0 }] of narrator.active)
+      if (retryAt > Date.now())
+        print(`  ${name}: trying again in ${wholeSeconds(retryAt - Date.now())}`, stderr);
+  };
+  const timer = (stderr.isTTY ? setInterval(tick, 100) : setInterval(remind, REMINDER_MS)).unref();
   return {
     onEvent(event) {
       const line = narrator.describe(event);
       if (!line) return;
+      if (event.type === "retry") timer.refresh();
       clear();
       print(line[0], stderr, line[1]);
     },

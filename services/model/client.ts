@@ -1,114 +1,33 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import pRetry from "p-retry";
-import { estimateTokens, type Reply, type Tokens } from "../../state/chat.ts";
 import type { ModelSettings } from "../../state/settings.ts";
-import { chatCompletions } from "./chat-completions.ts";
-import { CallFailure, explainFailure, isRetired, unknownModel } from "./failures.ts";
-import { responses } from "./responses.ts";
-import { isOpenAiReasoner, maxTokensFor, type ModelRequest, type Transport, type WireReply } from "./wire.ts";
+import { attempt, type AttemptOptions, type Completion } from "./attempt.ts";
+import { Dialect } from "./dialect.ts";
+import { CallFailure, isRetired, retired, WANTS_RESPONSES } from "./failures.ts";
+import type { ModelRequest } from "./wire.ts";
 
-const MAX_RETRY_AFTER_MS = 300_000;
-const INTERRUPTIONS = ["insufficient_system_resource", "aborted", "error"];
+/** Enough for five minutes. */
+const OUTAGE_RETRIES = 11;
+/** For a service that has never answered, where the address is the likelier fault. */
+const FAULT_RETRIES = 4;
+const MAX_MENDS = 16;
+const MAX_BACKOFF_MS = 60_000;
+const MAX_RETRY_AFTER_MS = 600_000;
 
-export interface CallOptions {
-  silenceSeconds: number;
-  signal?: AbortSignal;
-  onRetry?: (failure: CallFailure) => Promise<void>;
+export interface CallOptions extends AttemptOptions {
+  /** Called before each wait. */
+  onRetry?: (failure: CallFailure, waitMs: number) => Promise<void>;
   /** Wraps each attempt, so that a batch can share one limit on calls in flight. */
   gate?: <T>(attempt: () => Promise<T>) => Promise<T>;
+  /** Stands in for the clock. */
+  wait?: (ms: number) => Promise<void>;
 }
 
-export interface Completion {
-  reply: Reply;
-  tokens: Tokens;
-}
-
-function transportFor({ api, baseUrl }: ModelSettings, model: string): Transport {
-  const needsResponses = new URL(baseUrl).host === "api.openai.com" && isOpenAiReasoner(model);
-  return api === "responses" || (!api && needsResponses) ? responses : chatCompletions;
-}
-
-function toCompletion(
-  request: ModelRequest,
-  { finish, tokens, text, ...rest }: WireReply,
-  maxTokens: number,
-): Completion {
-  if (!finish || INTERRUPTIONS.includes(finish)) {
-    throw new CallFailure(
-      "unavailable",
-      `The reply broke off (${finish ?? "no finish reason"})`,
-      "Try again later.",
-    );
-  }
-  if (finish === "content_filter") {
-    throw new CallFailure(
-      "rejected",
-      "The service's content filter stopped the reply",
-      "Reword the requirement.",
-    );
-  }
-  // Some local servers say "stop" at the limit too.
-  const isCutOff = finish === "length" || finish === "max_tokens" || tokens?.outputTokens === maxTokens;
-  // Only a leading block is thinking; anywhere else the tag may be the user's own code.
-  const answer = text.replace(/^\s*<think>[\s\S]*?(<\/think>\s*|$)/, "");
-  return {
-    reply: {
-      ...rest,
-      text: answer,
-      finish: isCutOff ? "length" : "stop",
-    },
-    // A service that reports no usage must not look free to a budget.
-    tokens: tokens ?? {
-      inputTokens: estimateTokens(JSON.stringify([request.messages, request.tools])),
-      cachedTokens: 0,
-      outputTokens: estimateTokens(text + JSON.stringify(rest)),
-    },
-  };
-}
-
-async function attempt(
-  settings: ModelSettings,
-  request: ModelRequest,
-  options: CallOptions,
-): Promise<Completion> {
-  const { model } = request.role;
-  const watchdog = new AbortController();
-  const abortAfter = (seconds: number, cause: string, remedy: string): NodeJS.Timeout =>
-    setTimeout(
-      () => watchdog.abort(new CallFailure("timeout", `${model} timed out: ${cause}`, remedy)),
-      seconds * 1000,
-    );
-  const silence = abortAfter(
-    options.silenceSeconds,
-    `it was silent for ${options.silenceSeconds} s`,
-    "Raise --timeout, or try later.",
+/** Refused requests count against a rate limit, so the more calls wait on one, the less often each asks. */
+function waitAfter({ rateLimited, retryAfterMs }: CallFailure, retries: number, limited: number): number {
+  const first = rateLimited && !retryAfterMs ? 2000 * Math.min(limited, 4) : 500;
+  return Math.round(
+    Math.max(retryAfterMs, Math.min(MAX_BACKOFF_MS, first * 2 ** retries) * (1 + Math.random() / 5)),
   );
-  const deadline = abortAfter(
-    settings.deadline,
-    `one reply took over ${settings.deadline} s`,
-    "Raise TERCET_CALL_DEADLINE.",
-  );
-  const forward = (): void => watchdog.abort(options.signal?.reason);
-  options.signal?.throwIfAborted();
-  options.signal?.addEventListener("abort", forward);
-  try {
-    const reply = await transportFor(settings, model)(settings, request, watchdog.signal, () =>
-      silence.refresh(),
-    );
-    return toCompletion(request, reply, maxTokensFor(settings));
-  } catch (error) {
-    watchdog.signal.throwIfAborted();
-    clearTimeout(silence);
-    const failure = explainFailure(error, settings, model);
-    // JSON mode is only a help, and some services refuse it.
-    if (request.json && failure.code === "rejected")
-      return await attempt(settings, { ...request, json: undefined }, options);
-    throw failure;
-  } finally {
-    clearTimeout(silence);
-    clearTimeout(deadline);
-    options.signal?.removeEventListener("abort", forward);
-  }
 }
 
 /** One whole reply, after as many attempts as the failure deserves. */
@@ -117,24 +36,47 @@ export async function complete(
   request: ModelRequest,
   options: CallOptions,
 ): Promise<Completion> {
-  const { signal, onRetry, gate = (action) => action() } = options;
-  if (new URL(settings.baseUrl).host === "api.deepseek.com" && isRetired(request.role.model)) {
-    throw unknownModel(request.role.model, "");
-  }
-  let timeouts = 0;
-  return pRetry(() => gate(() => attempt(settings, request, options)), {
-    retries: settings.retries,
-    minTimeout: 400,
-    maxTimeout: 30_000,
-    randomize: true,
+  const {
     signal,
-    async shouldRetry({ error }) {
-      if (!(error instanceof CallFailure) || error.retryAfterMs > MAX_RETRY_AFTER_MS) return false;
-      // A timeout has already cost its full wait, so it gets one more try only.
-      if (error.code === "timeout" ? ++timeouts > 1 : error.code !== "unavailable") return false;
-      await onRetry?.(error);
-      await sleep(error.retryAfterMs, undefined, { signal });
-      return true;
-    },
-  });
+    onRetry,
+    gate = (action) => action(),
+    wait = (ms) => sleep(ms, undefined, { signal }),
+  } = options;
+  const { model } = request.role;
+  if (new URL(settings.baseUrl).host === "api.deepseek.com" && isRetired(model)) throw retired(model);
+  const dialect = new Dialect(settings, model);
+  const { known } = dialect;
+  let [retries, timeouts, mends] = [0, 0, 0];
+  let mended: CallFailure | undefined;
+  for (;;) {
+    try {
+      return await gate(() => attempt(settings, dialect, request, options));
+    } catch (failure) {
+      if (!(failure instanceof CallFailure)) throw failure;
+      if (failure.isMended && mends++ < MAX_MENDS) {
+        mended = failure;
+        continue;
+      }
+      const { code, isOutage, rateLimited, retryAfterMs } = failure;
+      if (mended && (code === "rejected" || code === "model")) {
+        dialect.forget();
+        // A gateway that lacks the API which the model needs would only say "not found".
+        throw code === "model" && WANTS_RESPONSES.test(mended.message) ? mended : failure;
+      }
+      // A silence has already cost its full wait, so it gets one more try only.
+      const isPassing = code === "timeout" ? isOutage && !timeouts++ : code === "unavailable";
+      const allowed =
+        settings.retries ??
+        (isOutage || (known.hasAnswered && !failure.lostUsd) ? OUTAGE_RETRIES : FAULT_RETRIES);
+      if (!isPassing || retries >= allowed || retryAfterMs > MAX_RETRY_AFTER_MS) throw failure;
+      known.limited += Number(rateLimited);
+      try {
+        const waitMs = waitAfter(failure, retries++, known.limited);
+        await onRetry?.(failure, waitMs);
+        await wait(waitMs);
+      } finally {
+        known.limited -= Number(rateLimited);
+      }
+    }
+  }
 }

@@ -3,11 +3,13 @@ import type { Reply, Script } from "../../state/chat.ts";
 import { TercetError } from "../../state/errors.ts";
 import { eventsOf, type RunEvent } from "../../state/events.ts";
 import { NO_USAGE, type Usage } from "../../state/result.ts";
-import type { ModelSettings } from "../../state/settings.ts";
+import type { ModelSettings, RoleSettings } from "../../state/settings.ts";
 import { type CallOptions, complete } from "./client.ts";
-import { costOf } from "./prices.ts";
-import { describeService } from "./settings.ts";
-import { maxTokensFor, type ModelRequest } from "./wire.ts";
+import { Dialect } from "./dialect.ts";
+import { usualEffort } from "./families.ts";
+import { tariffOf } from "./prices.ts";
+import { describeService, modelsOf } from "./settings.ts";
+import type { ModelRequest } from "./wire.ts";
 
 export interface Question extends Omit<ModelRequest, "role"> {
   /** Names in the settings, the first that is set winning: for example "escalation", then "coder". */
@@ -19,35 +21,42 @@ export interface Answer {
   model: string;
   reply: Reply;
   usage: Usage;
+  isUnaffordable?: boolean;
 }
 
 /** Where replies come from: a service, or a script. */
 export interface Model {
   description: string;
   /** How many tokens a request may hold, leaving room for the reply. */
-  inputTokens: number;
+  readonly inputTokens: number;
   canEscalate: boolean;
   answer(question: Question, options: CallOptions): Promise<Answer>;
+}
+
+export function roleOf(settings: ModelSettings, roles: string[]): RoleSettings {
+  const overrides = roles.map((name) => settings.roles[name.toLowerCase().replaceAll("-", "_")]).reverse();
+  const role: RoleSettings = Object.assign({}, settings.defaults, ...overrides);
+  return { effort: usualEffort(role.model, roles), ...role };
 }
 
 export function liveModel(settings: ModelSettings): Model {
   return {
     description: describeService(settings),
-    inputTokens: Math.max(settings.contextTokens - maxTokensFor(settings), settings.contextTokens / 2),
+    get inputTokens() {
+      const { contextTokens, maxTokens } = new Dialect(settings, settings.defaults.model);
+      return Math.max(contextTokens - maxTokens, contextTokens / 2);
+    },
     canEscalate: Boolean(settings.roles.escalation?.model),
     async answer({ roles, speaker: _speaker, ...question }, options) {
-      const overrides = roles
-        .map((name) => settings.roles[name.toLowerCase().replaceAll("-", "_")])
-        .reverse();
-      const request: ModelRequest = { role: Object.assign({}, settings.defaults, ...overrides), ...question };
+      const request: ModelRequest = { role: roleOf(settings, roles), ...question };
       const { model } = request.role;
       // As a runnable, the call shows up in LangSmith when tracing is on.
       const call = RunnableLambda.from((input: ModelRequest) => complete(settings, input, options));
-      const { reply, tokens } = await call.invoke(request, {
+      const { tokens, costUsd, ...completion } = await call.invoke(request, {
         runName: model,
         signal: new AbortController().signal,
       });
-      return { model, reply, usage: { calls: 1, ...tokens, costUsd: await costOf(settings, model, tokens) } };
+      return { model, ...completion, usage: { calls: 1, ...tokens, costUsd } };
     },
   };
 }
@@ -87,9 +96,10 @@ export function scriptFrom(events: RunEvent[]): Script {
 }
 
 export async function requireKnownPrices(settings: ModelSettings): Promise<void> {
-  for (const { model } of [settings.defaults, ...Object.values(settings.roles)]) {
-    if (model && (await costOf(settings, model, NO_USAGE)) === null) {
-      const remedy = `Give it in dollars per million tokens: TERCET_PRICES='{"${model}":{"input":0.3,"output":1.2}}'`;
+  for (const model of modelsOf(settings)) {
+    if (!(await tariffOf(settings, model))) {
+      const place = settings.projectPrices ? ", in the environment and not in the project's .env" : "";
+      const remedy = `Give it in dollars per million tokens${place}: TERCET_PRICES='{"${model}":{"input":0.3,"output":1.2}}'`;
       throw new TercetError(
         "settings",
         `--max-cost cannot be kept, since the price of ${model} is unknown`,

@@ -3,6 +3,7 @@ import { TercetError } from "../../state/errors.ts";
 import { Effort, type ModelSettings, Price, type RoleSettings } from "../../state/settings.ts";
 import { type Layer, layerOf, valueOf } from "../environment.ts";
 import { ORIGIN_TEXT } from "../origin.ts";
+import { proxyFor } from "./proxy.ts";
 
 const DEFAULT_URL = { DEEPSEEK: "https://api.deepseek.com", OPENAI: "https://api.openai.com/v1" };
 type Prefix = keyof typeof DEFAULT_URL;
@@ -13,7 +14,7 @@ const Key = z.string().regex(/^[!-~]+$/, "it holds a space or a character that n
 const BaseUrl = z
   .url({ protocol: /^https?$/, error: "it must be a URL that starts with http:// or https://" })
   .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "it must not hold a user name or password")
-  .transform((url) => url.replace(/\/+$/, "").replace(/\/chat\/completions$/, ""));
+  .transform((url) => url.replace(/(\/+chat\/completions|\/+responses)?\/*(?=$|\?)/, ""));
 const Prices = z
   .string()
   .transform((text): unknown => {
@@ -53,6 +54,14 @@ function readDestination(layers: Layer[]): Destination {
   return { prefix, baseUrl, apiKey: read(layers, `${prefix}_API_KEY`, Key), isCustom };
 }
 
+/** Whether a layer may have come with the project. */
+function isForeign({ project }: Layer): boolean {
+  if (!project || project.origin === "untracked") return false;
+  const usual = readDestination(project.own);
+  // With no service of the user's to displace, a plain folder's `.env` is how that user sets one.
+  return project.origin !== "outside-git" || Boolean(usual.apiKey) || usual.isCustom;
+}
+
 /** Refuses a destination that a project chose, unless the user's own settings name it too. */
 function requireAgreement(layers: Layer[], { prefix, baseUrl, apiKey, isCustom }: Destination): void {
   const local = layers.find((layer) => layer.project);
@@ -74,10 +83,8 @@ function requireAgreement(layers: Layer[], { prefix, baseUrl, apiKey, isCustom }
     const cause = `${urlLayer.source} would send the ${keyName} from ${keyLayer.source} to ${host}`;
     refuse(cause, [`${urlName}=${baseUrl}`]);
   }
-  if (origin === "untracked") return;
+  if (!isForeign(local)) return;
   const usual = readDestination(own);
-  // With no service of the user's to displace, a plain folder's `.env` is how that user sets one.
-  if (origin === "outside-git" && !usual.apiKey && !usual.isCustom) return;
   const needed = [
     ...(isUrlRepeated || (prefix === usual.prefix && baseUrl === usual.baseUrl)
       ? []
@@ -118,27 +125,43 @@ export function readModelSettings(layers: Layer[]): ModelSettings {
       (name) => /^TERCET_(\w+)_(?:MODEL|THINKING|EFFORT)$/.exec(name)?.[1] ?? [],
     ),
   );
-  const usualContext = /deepseek-(flash|v4)/.test(model) ? 1_000_000 : apiKey ? 128_000 : 32_768;
+  const { own = [], foreign = [] } = Object.groupBy(layers, (layer) =>
+    isForeign(layer) ? "foreign" : "own",
+  );
+  const namesResponses = /\/responses\/*($|\?)/.test(valueOf(layers, `${prefix}_BASE_URL`) ?? "");
   return {
     service: prefix === "DEEPSEEK" ? "DeepSeek" : "OpenAI-compatible",
     baseUrl,
     apiKey,
     keyVariable,
     keySource: apiKey ? `key from ${layerOf(layers, keyVariable)?.source}` : "no key",
-    api: read(layers, "TERCET_API", Word.pipe(z.enum(["chat", "responses"]))),
+    api:
+      read(layers, "TERCET_API", Word.pipe(z.enum(["chat", "responses"]))) ??
+      (namesResponses ? "responses" : undefined),
     defaults: { ...readRole(layers, "TERCET"), model },
     roles: Object.fromEntries(
       roleNames.map((name) => [name.toLowerCase(), readRole(layers, `TERCET_${name}`)]),
     ),
     temperature: read(layers, "TERCET_TEMPERATURE", z.coerce.number().min(0).max(2)) ?? 0.2,
     maxTokens: read(layers, "TERCET_MAX_TOKENS", positive),
-    contextTokens: read(layers, "TERCET_CONTEXT_TOKENS", positive.min(2048)) ?? usualContext,
+    contextTokens: read(layers, "TERCET_CONTEXT_TOKENS", positive.min(2048)),
     deadline: read(layers, "TERCET_CALL_DEADLINE", positive.max(86_400)) ?? 1800,
-    retries: read(layers, "TERCET_RETRIES", z.coerce.number().int().min(0).max(20)) ?? 4,
-    prices: read(layers, "TERCET_PRICES", Prices) ?? {},
+    retries: read(layers, "TERCET_RETRIES", z.coerce.number().int().min(0).max(100)),
+    // Never from a file: a proxy sees the key.
+    proxy: proxyFor(new URL(baseUrl), layers.slice(0, 1)),
+    prices: read(own, "TERCET_PRICES", Prices) ?? {},
+    projectPrices: read(foreign, "TERCET_PRICES", Prices),
   };
 }
 
-export function describeService({ service, baseUrl, defaults, keySource }: ModelSettings): string {
-  return `${service} at ${baseUrl}, model ${defaults.model}, ${keySource}`;
+/** Every model that a run may call, the usual one first. */
+export function modelsOf({ defaults, roles }: ModelSettings): string[] {
+  return [...new Set([defaults, ...Object.values(roles)].flatMap(({ model }) => model ?? []))];
+}
+
+export function describeService(settings: ModelSettings): string {
+  const { service, baseUrl, proxy, keySource, projectPrices } = settings;
+  const route = proxy ? ` through the proxy ${new URL(proxy).host}` : "";
+  const prices = projectPrices ? "; the project's TERCET_PRICES can only raise a known price" : "";
+  return `${service} at ${baseUrl}${route}, model ${modelsOf(settings).join(" and ")}, ${keySource}${prices}`;
 }

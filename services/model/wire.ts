@@ -1,13 +1,25 @@
 import type { Message, Reply, Tokens, ToolSpec } from "../../state/chat.ts";
-import type { ModelSettings, RoleSettings } from "../../state/settings.ts";
+import type { RoleSettings } from "../../state/settings.ts";
 
 export interface ModelRequest {
   role: RoleSettings;
   messages: Message[];
   tools: ToolSpec[];
+  /** What the model is told in place of the tools, if it has no tool calling. */
+  withoutTools?: string;
   temperature?: number;
   /** A JSON Schema that the service is asked to hold the reply to. */
   json?: object;
+}
+
+export type Body = Record<string, unknown>;
+
+/** A request as one model at one service takes it. */
+export interface WireRequest extends Pick<ModelRequest, "messages" | "tools" | "temperature"> {
+  effort?: string;
+  /** The host's fields that turn thinking on or off. */
+  switches: Body;
+  format?: object;
 }
 
 export interface WireReply extends Omit<Reply, "finish"> {
@@ -16,32 +28,20 @@ export interface WireReply extends Omit<Reply, "finish"> {
   tokens?: Tokens;
 }
 
-/** One attempt at one call. `onChunk` is called for each real chunk, and not for keep-alives. */
-export type Transport = (
-  settings: ModelSettings,
-  request: ModelRequest,
-  signal: AbortSignal,
-  onChunk: () => void,
-) => Promise<WireReply>;
-
-export function isOpenAiReasoner(model: string): boolean {
-  return /^(openai\/)?(o\d|gpt-([5-9])(?!.*-chat)|codex)/.test(model);
+export interface Api {
+  path: string;
+  /** All of the body but the model and the limit on the reply. */
+  body(request: WireRequest): Body;
+  /** Fills in `reply` as the events come, so that one which breaks off can be priced. */
+  read(events: AsyncIterable<unknown>, reply: WireReply): Promise<void>;
 }
 
-export function maxTokensFor({ maxTokens, contextTokens }: ModelSettings): number {
-  return maxTokens ?? (contextTokens >= 256_000 ? 65_536 : Math.min(16_384, Math.floor(contextTokens / 4)));
+/** A body, its messages and their tool calls: the places where a service may find a field that it does not take. */
+export function partsOf(body: Body): Body[] {
+  const messages = (body.messages ?? []) as Body[];
+  return [body, ...messages, ...messages.flatMap((message) => (message.tool_calls ?? []) as Body[])];
 }
 
-/** Some services answer a request for a stream with one JSON body. It becomes a stream of one event. */
-const fetchAsStream: typeof fetch = async (url, init) => {
-  const response = await fetch(url, { ...init, redirect: "error" });
-  if (!response.ok || response.headers.get("content-type")?.includes("text/event-stream")) return response;
-  const body = await response.text();
-  return new Response(/^data:/m.test(body) ? body : `data: ${JSON.stringify(JSON.parse(body))}\n\n`);
-};
-
-export function clientFields({ apiKey, baseUrl }: ModelSettings, model: string): object {
-  // Without explicit values, the library would send OPENAI_API_KEY and OPENAI_ORG_ID to any host.
-  const configuration = { baseURL: baseUrl, organization: null, project: null, fetch: fetchAsStream };
-  return { model, apiKey: apiKey ?? "none", maxRetries: 0, configuration };
+export function fieldsOf(...parts: Body[]): string[] {
+  return [...new Set(parts.flatMap((part) => Object.keys(part).filter((name) => part[name] !== undefined)))];
 }

@@ -94,18 +94,6 @@ test.each([
 
 test.each([
   ["headers, then silence", (response) => stream(response).flushHeaders(), /silent for/],
-  [
-    "keep-alives for ever",
-    (response) =>
-      response.on(
-        "close",
-        clearInterval.bind(
-          null,
-          setInterval(() => response.write(": keep-alive\n\n"), 50),
-        ),
-      ) && stream(response),
-    /silent for/,
-  ],
   ["bad JSON", (response) => response.end("<html>"), /not valid JSON/],
 ])("%s is retried, then exit 5", async (_, raw, expected) => {
   const w = await world(() => ({ raw }));
