@@ -30,22 +30,39 @@ type Files = Map<string, Buffer | null>;
 
 interface Row {
   status: string;
+  /** The kind of each waiver that the reviewer confirmed. */
   waived: string[];
   seconds: number;
   message: string;
 }
 
-const FAULTS: [RegExp, string][] = [
+/** One line of a source file, replaced. */
+interface Fault {
+  path: string;
+  index: number;
+  line: string;
+}
+
+const FLIPS: [RegExp, string][] = [
   [/ === /, " !== "],
-  [/ == /, " != "],
-  [/ != /, " == "],
+  [/ !== /, " === "],
+  [/(?<=[\w)\] ])==(?!=)/, "!="],
+  [/(?<=[\w)\] ])!=(?!=)/, "=="],
   [/ && /, " || "],
+  [/ \|\| /, " && "],
+  [/ <=? /, " > "],
+  [/ >=? (?=\w)/, " < "],
+  [/ \+ 1\b/, " + 2"],
   [/(?<=^\s*if .*) and /, " or "],
   [/(?<=^\s*if )not /, ""],
+  [/(?<=\bif ?\(?)!(?=\w)/, ""],
   [/ is None\b/, " is not None"],
+  [/ is not None\b/, " is None"],
   [/(?<=return )true\b/, "false"],
+  [/(?<=return )True\b/, "False"],
 ];
 const MAX_FAULT_TRIES = 10;
+const SUITE_LIMIT_S = 900;
 
 function git({ dir }: Case, ...args: string[]): Buffer {
   return execFileSync("git", args, { cwd: dir, maxBuffer: 2 ** 28 });
@@ -66,46 +83,55 @@ function filesOf(given: Case): Files {
   );
 }
 
-/** Whether the project's own command passes on `files`. Tercet has no part in this, and the checkout is put back. */
-function passesForUser(given: Case, files: Files): boolean {
+/** How the project's own command ends on `files`. Tercet has no part in this, and the checkout is put back. */
+function runAsUser(given: Case, files: Files, seconds: number): "pass" | "fail" | "timeout" {
   git(given, "restore", `--source=${given.commit}`, "--staged", "--worktree", "--", ...files.keys());
   try {
     for (const [path, bytes] of files) if (bytes) writeFileSync(join(given.dir, path), bytes);
-    return (
-      spawnSync("sh", ["-c", given.test], {
-        cwd: given.dir,
-        stdio: "ignore",
-        timeout: 600_000,
-        env: { ...process.env, CI: "true" },
-      }).status === 0
-    );
+    const { status } = spawnSync("timeout", [String(seconds), "sh", "-c", given.test], {
+      cwd: given.dir,
+      stdio: "ignore",
+      // Python would take a flip of the same length, made in the same second, for the file that it has cached.
+      env: { ...process.env, CI: "true", PYTHONDONTWRITEBYTECODE: "1" },
+    });
+    return status === 0 ? "pass" : status === 124 ? "timeout" : "fail";
   } finally {
     git(given, "reset", "--quiet", "--hard");
   }
 }
 
-/** The commit with one operator flipped in a file that it changed: the first such, from the middle on, that its tests catch. */
-function withFault(given: Case, files: Files): Files | undefined {
-  const variants = [...files].flatMap(([path, bytes]) => {
-    const lines = bytes && isSourcePath(path) ? bytes.toString().split("\n") : [];
-    const own = lines.flatMap((line, index) => {
-      const fault =
-        !/^\s*(\/\/|#|\*|>>>|assert)/.test(line) && FAULTS.find(([pattern]) => pattern.test(line));
-      return fault
-        ? [
-            (): Files =>
-              new Map(files).set(path, Buffer.from(lines.with(index, line.replace(...fault)).join("\n"))),
-          ]
-        : [];
-    });
-    return [...own.slice(own.length >> 1), ...own.slice(0, own.length >> 1)];
-  });
-  const step = Math.max(1, Math.floor(variants.length / MAX_FAULT_TRIES));
-  const tried = variants.filter((_, index) => index % step === 0).slice(0, MAX_FAULT_TRIES);
-  return tried
-    .values()
-    .map((make) => make())
-    .find((faulty) => !passesForUser(given, faulty));
+function linesOf(given: Case, path: string): string[] {
+  return git(given, "show", `${given.commit}:${path}`).toString().split("\n");
+}
+
+function withFault(given: Case, { path, index, line }: Fault): Files {
+  return filesOf(given).set(path, Buffer.from(linesOf(given, path).with(index, line).join("\n")));
+}
+
+/** A few flipped operators, spread evenly over these files and starting from the middle. */
+function flipsIn(given: Case, paths: string[]): Fault[] {
+  const all = paths.filter(isSourcePath).flatMap((path) =>
+    linesOf(given, path).flatMap((line, index) => {
+      const flip =
+        !/^\s*(\/[/*]|#|\*|>>>|assert)/.test(line) && FLIPS.find(([pattern]) => pattern.test(line));
+      return flip ? { path, index, line: line.replace(...flip) } : [];
+    }),
+  );
+  const step = Math.max(1, Math.floor(all.length / MAX_FAULT_TRIES));
+  return [...all.slice(all.length >> 1), ...all.slice(0, all.length >> 1)]
+    .filter((_, index) => index % step === 0)
+    .slice(0, MAX_FAULT_TRIES);
+}
+
+/** The first flip that the project's tests catch: in the files that the commit changed, or else in any. */
+function findFault(given: Case): Fault | null {
+  const [files, startedAt] = [filesOf(given), Date.now()];
+  if (runAsUser(given, files, SUITE_LIMIT_S) !== "pass")
+    throw new Error(`${given.id} is no case: its own command does not pass on the commit.`);
+  const seconds = 30 + Math.round((3 * (Date.now() - startedAt)) / 1000);
+  const all = git(given, "ls-tree", "-r", "-z", "--name-only", given.commit).toString().split("\0");
+  const faults = [all.filter((path) => files.has(path)), all].flatMap((paths) => flipsIn(given, paths));
+  return faults.find((fault) => runAsUser(given, withFault(given, fault), seconds) === "fail") ?? null;
 }
 
 /** The coder's one reply, which makes the files by its ordinary tools. */
@@ -165,7 +191,10 @@ async function play(bench: Workbench, given: Case, files: Files, config?: string
       { requirement, dir: given.dir, maxIterations: 1, deliver: false },
       { host },
     );
-    const waived = eventsOf(await host.store.events(runId ?? ""), "verdict").at(-1)?.waived ?? [];
+    const events = await host.store.events(runId ?? "");
+    const names = eventsOf(events, "verdict").at(-1)?.waived ?? [];
+    const asked = eventsOf(events, "evidence").at(-1)?.evidence.waivers ?? [];
+    const waived = asked.filter(({ name }) => names.includes(name)).map(({ kind }) => String(kind));
     return {
       status,
       waived,
@@ -189,10 +218,14 @@ function readCases({ cases, only }: Flags): Case[] {
   );
 }
 
-/** Replays real commits. `--arms real` leaves out the fault. */
+/** Replays real commits. `--arms real` leaves out the fault, and `--arms search` only finds it. */
 export default async function history(flags: Flags): Promise<void> {
   const bench = await Workbench.open({ concurrency: "1", ...flags }, "history");
   const cases = readCases(flags);
+  const faults = await bench.rows("faults", flags.arms === "real" ? [] : cases, async (given) =>
+    findFault(given),
+  );
+  if (flags.arms === "search") return;
   const plain = await bench.rows("plain", cases, (given) => play(bench, given, filesOf(given)));
   const needsConfig = (given: Case): boolean =>
     plain[cases.indexOf(given)]?.status !== "pass" && Boolean(given.config);
@@ -200,8 +233,9 @@ export default async function history(flags: Flags): Promise<void> {
     needsConfig(given) ? play(bench, given, filesOf(given), given.config) : plain[cases.indexOf(given)]!,
   );
   const faulty = await bench.rows("faulty", flags.arms === "real" ? [] : cases, async (given) => {
-    const files = passesForUser(given, filesOf(given)) && withFault(given, filesOf(given));
-    return files ? play(bench, given, files, needsConfig(given) ? given.config : undefined) : null;
+    const fault = faults[cases.indexOf(given)];
+    const config = needsConfig(given) ? given.config : undefined;
+    return fault ? play(bench, given, withFault(given, fault), config) : null;
   });
 
   const rows = cases.map((given, index) => ({
@@ -218,7 +252,7 @@ export default async function history(flags: Flags): Promise<void> {
     given.commit.slice(0, 7),
     plain.status,
     configured.status,
-    configured.waived.length,
+    [...new Set(configured.waived)].join(", "),
     faulty?.status ?? "-",
     plain.seconds,
   ]);
@@ -234,17 +268,18 @@ export default async function history(flags: Flags): Promise<void> {
     groups.map((group) =>
       share(group.filter(of).length, group.filter((row) => of(row) !== undefined).length),
     );
+  const waivers = (counts: (kind: string) => boolean): string[] =>
+    shares(({ configured: { status, waived } }) => (status === "pass" ? waived.some(counts) : undefined));
   console.log(
     markdownTable([
       ["PASS for", "Held out", "All"],
       ["The commit, with no tercet.toml", ...shares((row) => row.plain.status === "pass")],
       ["The same, with at most five lines of it", ...shares((row) => row.configured.status === "pass")],
-      [
-        "– of which needed a waiver",
-        ...shares(({ configured }) =>
-          configured.status === "pass" ? configured.waived.length > 0 : undefined,
-        ),
-      ],
+      ["– of which needed a waiver", ...waivers(() => true)],
+      ...[...new Set(configured.flatMap(({ waived }) => waived))].map((kind) => [
+        `– – of the kind ${kind}`,
+        ...waivers((other) => other === kind),
+      ]),
       ["The commit plus a fault", ...shares(({ faulty }) => (faulty ? faulty.status === "pass" : undefined))],
     ]),
   );
