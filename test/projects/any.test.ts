@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { makeComponents } from "../../project/languages/any/make.ts";
 import { parseTap } from "../../project/languages/any/tap.ts";
 import { viewOf } from "../../project/view.ts";
+import { failuresCounted } from "../../verify/tally.ts";
 import { expectToTellApart, JS } from "../support/slug.ts";
 import { scratch, writeFiles } from "../support/world.ts";
 
@@ -83,4 +84,15 @@ ok 3 should be equal`;
     "skip later",
     "pass sums > should be equal",
   ]);
+});
+
+test.for([
+  ["Tests failed: 2\nTests passed: 349", 2],
+  ["PASSED: 12\nFAILED: 0", 0],
+  ["12 Tests 3 Failures 0 Ignored", 3],
+  ["Passed: 9 Failed: 1", 1],
+  ["== 4 passed, 1 failed ==\n== 7 passed, 2 failed ==", 3],
+  ["login refused after 3 failed attempts\nconnect failed: 111", 0],
+] as const)("%j counts %s failures", ([output, count]) => {
+  expect(failuresCounted(output)).toBe(count);
 });

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { cmakeTestSettings } from "../../project/languages/c/cmake.ts";
+import { components, isTestFile } from "../../project/languages/c/components.ts";
+import { viewOf } from "../../project/view.ts";
 
 test("a CMake file may gain sources and tests, but not disarm one", () => {
   const before = "add_library(a a.c)\nadd_test(NAME a\n  COMMAND a) # the first\n";
@@ -10,4 +12,20 @@ test("a CMake file may gain sources and tests, but not disarm one", () => {
   expect(cmakeTestSettings(`${before}set_tests_properties(a PROPERTIES WILL_FAIL ON)`)).not.toMatchObject(
     was,
   );
+});
+
+test("a test file is known by its name, and an English word is none", () => {
+  const tests = ["xmltest.cpp", "a/test_io.c", "ParserTest.cc", "format-test.cc", "unittests.c"];
+  const others = ["latest.c", "get_fastest.cpp", "testament.c", "test.h"];
+  expect([...tests, ...others].filter(isTestFile)).toEqual(tests);
+});
+
+test.for([
+  [{}, "1.0", ["meson"]],
+  [{}, undefined, []],
+  [{ "CMakeLists.txt": "enable_testing()" }, "1.0", ["cmake"]],
+] as const)("beside %j, with Meson %s, the tests run by %j", async ([more, version, programs]) => {
+  const files = { "meson.build": "subdir('t')", "t/meson.build": "  test('a', exe)", ...more };
+  const view = viewOf({ files: Object.keys(files), text: (path) => files[path], ask: async () => version });
+  expect((await components(view)).map(({ checks }) => checks[0].command.split(" ")[0])).toEqual(programs);
 });

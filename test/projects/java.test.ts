@@ -38,6 +38,14 @@ test("each build is run once, from its top", async () => {
   expect(await found(files)).toEqual([". mvn test", "tool mvn test", "app gradle test"]);
 });
 
+test.for([
+  ["", "exit"],
+  ["import org.junit.Test;", "gradle"],
+])("tests with a main and the imports %j are read by %s", async ([imports, runner]) => {
+  const files = { "build.gradle": "", "src/test/Main.java": `${imports} class Main { void main() {} }` };
+  expect((await java.components(view(files)))[0].checks[0].runner).toBe(runner);
+});
+
 test.for(["mvn", "gradle"])("of two build files, that of %s is used if only it compiles", async (program) => {
   expect(await found({ "pom.xml": pom("a"), "build.gradle": "" }, program)).toEqual([`. ${program} test`]);
 });

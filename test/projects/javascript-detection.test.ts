@@ -30,6 +30,10 @@ test.for([
     { test: "node --run unit", unit: "tsx --test", postunit: "xo" },
     [". node:test: tsx --test", ". lint: xo"],
   ],
+  [
+    { test: 'pnpm run "/^test:.*/"', "test:format": "prettier -l .", "test:spec": "vitest run" },
+    [". lint: prettier -l .", ". vitest: vitest run"],
+  ],
   [{ test: "rm -rf jest && node scripts/jest.js" }, [". exit: node scripts/jest.js"]],
   [{ test: "jest $npm_package_config_dir" }, [". exit: npm run test"]],
 ] as const)("reads the scripts %j", async ([scripts, expected]) => {

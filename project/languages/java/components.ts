@@ -65,6 +65,17 @@ async function choose(folder: ProjectView): Promise<Program> {
   return first;
 }
 
+/** Whether the tests are a program that the build starts, which leaves no report. */
+function testsAreAProgram(folder: ProjectView): boolean {
+  const texts = folder.files
+    .filter((path) => /(^|\/)src\/test\//.test(path) && /\.(java|kt|groovy|scala)$/.test(path))
+    .map((path) => folder.text(path));
+  return (
+    texts.some((text) => /\bvoid main\s*\(/.test(text)) &&
+    !texts.some((text) => /junit|testng|spock|kotlin\.test|kotest|scalatest/.test(text))
+  );
+}
+
 export function components(project: ProjectView): Promise<Component[]> {
   const [forMaven, forGradle] = [reactors(project), gradleBuilds(project)];
   const all = [...new Set([...forMaven, ...forGradle])];
@@ -76,7 +87,8 @@ export function components(project: ProjectView): Promise<Component[]> {
   return Array.fromAsync(wanted, async (dir) => {
     const isMaven =
       forMaven.includes(dir) && (!forGradle.includes(dir) || (await choose(project.within(dir))) === "mvn");
-    const check = isMaven ? checkIn(dir, "maven", "mvn test") : checkIn(dir, "gradle", "gradle test");
+    const [runner, command] = isMaven ? ["maven", "mvn test"] : ["gradle", "gradle test"];
+    const check = checkIn(dir, testsAreAProgram(project.within(dir)) ? "exit" : runner, command);
     return { dir, language: "java", checks: [check] };
   });
 }

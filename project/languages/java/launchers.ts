@@ -51,6 +51,10 @@ settingsEvaluated { redirect(it.dependencyResolutionManagement.repositories) }
 allprojects { project ->
   redirect(project.buildscript.repositories)
   project.afterEvaluate { redirect(project.repositories) }
+  // Only since Gradle 9, which may be standing in for an older wrapper, is it an error to find no test.
+  project.tasks.withType(Test).configureEach {
+    if (it.hasProperty('failOnNoDiscoveredTests')) it.failOnNoDiscoveredTests = false
+  }
 }
 def wanted = System.getProperty('tercet.tests')
 if (wanted != null) gradle.taskGraph.whenReady { graph ->

@@ -74,6 +74,11 @@ export function expand(words: string[], dir: string, project: ProjectView): Expa
 
   const call = callIn(words, dir);
   const [owner] = call && isInside(".", call.dir) ? packagesAbove(project, call.dir) : [];
+  const [, pattern] = (program === "pnpm" && /^\/(.+)\/$/.exec(call?.name ?? "")) || [];
+  if (pattern && owner)
+    return Object.keys(owner.manifest.scripts)
+      .filter((name) => new RegExp(pattern).test(name))
+      .map((name) => ({ line: shellWords(["pnpm", "run", name]), dir: owner.dir }));
   const script = call && owner?.manifest.scripts[call.name];
   // These read what the manager tells them, so it must start them.
   if (!script || /\bnpm_(package|config|lifecycle|execpath)|^wireit/.test(script)) return undefined;
