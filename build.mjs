@@ -40,7 +40,7 @@ await Promise.all([
 ]);
 
 // Helper programs are found beside the module that names them.
-for (const path of globSync("{services,project,nodes}/**/*.{mjs,py}"))
+for (const path of globSync("{services,project,nodes}/**/*.{cjs,mjs,py}"))
   copyFileSync(path, `dist/${basename(path)}`);
 writeFileSync(
   "dist/tercet.js",

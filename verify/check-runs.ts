@@ -60,6 +60,11 @@ export class CheckRuns {
     return this.baseline.map(({ check }) => check);
   }
 
+  /** Every check that runs tests, in full. */
+  get wholeSuite(): Job[] {
+    return this.checks.filter(({ origin }) => origin !== "lint").map((check) => ({ check }));
+  }
+
   get sources(): Edit[] {
     return this.edits.filter(({ path, after }) => after && after.mode !== "120000" && isSourcePath(path));
   }

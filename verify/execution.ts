@@ -2,6 +2,7 @@ import type { Coverage, FileCoverage } from "../project/coverage.ts";
 import { grammarOf, hollowOut, languageOf } from "../project/files.ts";
 import { type Named, splice } from "../project/syntax.ts";
 import { blankUnits, changedUnits } from "../project/units.ts";
+import { isInside } from "../services/workspace/paths.ts";
 import type { Lines } from "../state/evidence.ts";
 import { idOf, isRed, passes, passing } from "../state/tests.ts";
 import type { CheckRuns, Edit } from "./check-runs.ts";
@@ -68,12 +69,11 @@ async function isDependedOn(runs: CheckRuns, units: Unit[], jobs: Job[]): Promis
 
 /** Those of `units` on which no test depends. The new tests are quick, and so are asked first. */
 async function findIdle(runs: CheckRuns, units: Unit[], quick: Job[]): Promise<Unit[]> {
-  const whole = runs.checks.filter(({ origin }) => origin !== "lint").map((check) => ({ check }));
   let groups =
     units.length > MAX_BLANKINGS
       ? [...Map.groupBy(units, ({ edit }) => edit).values()]
       : units.map((unit) => [unit]);
-  for (const jobs of [quick, whole]) {
+  for (const jobs of [quick, runs.wholeSuite]) {
     if (!jobs.length || !groups.length) continue;
     if (groups.length > 1 && !(await isDependedOn(runs, groups.flat(), jobs))) continue;
     const needed = await Array.fromAsync(groups, (group) => isDependedOn(runs, group, jobs));
@@ -109,7 +109,14 @@ export async function findExecution(
   const coverage = unionOf(runs.performed);
   const green = unionOf(runs.performed.filter(({ results }) => !results.some(isRed)));
   const units = (await Array.fromAsync(runs.sources, (edit) => unitsIn(edit, coverage[edit.path]))).flat();
-  const missed = units.filter((unit) => hasRun(unit, coverage[unit.edit.path]) === false);
+  // A job that could not measure a file may still have run it.
+  const isWhole = (path: string): boolean =>
+    runs.performed.every(
+      (job) => job.check.origin === "lint" || !isInside(job.check.dir ?? ".", path) || job.coverage?.[path],
+    );
+  const missed = units.filter(
+    (unit) => isWhole(unit.edit.path) && hasRun(unit, coverage[unit.edit.path]) === false,
+  );
   const unknown = units.filter((unit) => !missed.includes(unit) && !hasRun(unit, green[unit.edit.path]));
   // A witness has already failed with the one changed function taken out.
   const isSettled = hasWitness && units.length === 1 && runs.sources.length === 1;

@@ -113,14 +113,13 @@ export async function findCatch(
 
   const now = await runs.results(tree, jobs);
   const fresh = passing(now).filter((id) => !runs.before.has(id));
-  const whole = runs.checks.filter(({ origin }) => origin === "tests").map((check) => ({ check }));
   const catches: Catch[] = [];
   for (const fault of faults.slice(0, MAX_FAULTS)) {
     const faulty = await runs.altered([fault], ({ now: text }) => text, false);
     const results = await runs.results(faulty, jobs);
     const caught = (fresh.length ? fresh : passing(now)).filter((id) => results.get(id)?.status === "fail");
     if (!caught.length) continue;
-    const old = await runs.results(await runs.snapshots.graft(base, faulty, [fault.path]), whole);
+    const old = await runs.results(await runs.snapshots.graft(base, faulty, [fault.path]), runs.wholeSuite);
     const wasCaught = [...old.values()].some((result) => isRed(result) && passes(runs.before, result.id));
     catches.push({ tests: caught, what: fault.what, wasCaught });
     if (!wasCaught || catches.length === MAX_CATCHES) break;

@@ -13,9 +13,13 @@ const DOCUMENT =
 /** A change is of the last kind here that any of its files is. */
 const WEIGHT: Kind[] = ["docs", "tests", "upgrade", "code"];
 
+export function isDocument(path: string): boolean {
+  return DOCUMENT.test(path);
+}
+
 function kindOfPath(path: string): Kind {
   if (roleOf(path) === "manifest" || roleOf(path) === "lock") return "upgrade";
-  return isTestPath(path) ? "tests" : DOCUMENT.test(path) ? "docs" : "code";
+  return isTestPath(path) ? "tests" : isDocument(path) ? "docs" : "code";
 }
 
 async function kindOfEdit({ path, before, after, old, now }: Edit): Promise<Kind> {

@@ -1,14 +1,15 @@
 import { basename } from "node:path";
-import { syntaxOf } from "../project/files.ts";
+import { isCode, isSourcePath, roleOf, syntaxOf } from "../project/files.ts";
 import { splice } from "../project/syntax.ts";
 import { changedUnits } from "../project/units.ts";
 import { type Failure, failureOf } from "../state/evidence.ts";
 import { declaredName, isTest, passes, passing, refOf, type Results } from "../state/tests.ts";
 import type { Acceptance } from "./acceptance.ts";
-import type { CheckRuns } from "./check-runs.ts";
+import type { CheckRuns, Edit } from "./check-runs.ts";
 import type { Job } from "./checker.ts";
 import { isNumbered } from "./criteria.ts";
-import { MISSING_NAME } from "./findings.ts";
+import { mentions, MISSING_NAME } from "./findings.ts";
+import { isDocument } from "./kind.ts";
 
 /** The same tests on four trees. */
 export interface Testimony {
@@ -66,10 +67,9 @@ async function canBeSeen({ sources, edits }: CheckRuns, jobs: Job[]): Promise<bo
 }
 
 /** Which of these tests show the change at work. */
-async function findWitnesses(runs: CheckRuns, jobs: Job[]): Promise<Testified> {
+async function findWitnesses(runs: CheckRuns, jobs: Job[], withoutChange: string): Promise<Testified> {
   const { tree } = runs.trees;
   const now = await runs.results(tree, jobs);
-  const withoutChange = await runs.withoutChange();
   const before = await runs.results(withoutChange, jobs);
   const hopeful = passing(now).filter((id) => !passes(before, id));
   if (!hopeful.length) return readTestimony({ now, before, second: before, again: now });
@@ -96,6 +96,24 @@ async function findWitnesses(runs: CheckRuns, jobs: Job[]): Promise<Testified> {
   return readTestimony({ now, before, second, again });
 }
 
+/** New tests may be rows in data files, which no runner takes. Then the suite is run with only the code put back. */
+async function witnessesInData(runs: CheckRuns): Promise<string[]> {
+  const { edits, sources, snapshots, trees } = runs;
+  const isData = ({ path, after }: Edit): boolean =>
+    Boolean(after) &&
+    !isCode(path) &&
+    !roleOf(path) &&
+    !isDocument(path) &&
+    !sources.some(({ now }) => mentions(now, path));
+  if (!sources.length || !edits.some(isData)) return [];
+  const oldCode = await snapshots.graft(
+    trees.tree,
+    trees.base,
+    edits.map(({ path }) => path).filter(isSourcePath),
+  );
+  return (await findWitnesses(runs, runs.wholeSuite, oldCode)).witnesses;
+}
+
 /** The tester's tests are asked first. The coder's own are asked if they speak for a criterion, or no witness is known. */
 export async function witnessStage(
   runs: CheckRuns,
@@ -109,7 +127,7 @@ export async function witnessStage(
   for (const [index, group] of jobs.entries()) {
     if (!group.length || found.failures.length || (index > 0 && found.witnesses.length && !hasOwnNumbers))
       continue;
-    const { witnesses, flaky, vanished } = await findWitnesses(runs, group);
+    const { witnesses, flaky, vanished } = await findWitnesses(runs, group, await runs.withoutChange());
     const unsteady = flaky.filter((id) => !runs.before.has(id));
     found.witnesses.push(...witnesses);
     found.flaky.push(...flaky);
@@ -122,5 +140,6 @@ export async function witnessStage(
       })),
     );
   }
+  if (!found.witnesses.length && !found.failures.length) found.witnesses = await witnessesInData(runs);
   return { ...found, witnesses: [...new Set(found.witnesses)] };
 }

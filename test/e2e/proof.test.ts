@@ -249,6 +249,22 @@ const slugJob = (extra) =>
   });
 const NEW = JS.testers("../slug.js");
 
+test("a new row in a file of cases is a witness", async () => {
+  const loop =
+    'for (const [text, slug] of require("../assets/rows.json")) require("node:assert").equal(require("../slug.js").slug(text), slug);';
+  const files = {
+    "slug.js": JS.old,
+    "assets/rows.json": '[["A b", "a-b"]]',
+    "test/rows.test.js": `require("node:test").test("rows", () => { ${loop} });\n`,
+  };
+  expectPass(
+    await slugJob({
+      files,
+      coder: [{ "slug.js": JS.right, "assets/rows.json": '[["A b", "a-b"], ["A, b", "a-b"]]\n' }],
+    }),
+  );
+});
+
 describe("code that fits the tests it was shown", () => {
   const fitted = JS.old.replace("=> ", '=> text === "Hi, you!" ? "hi-you" : ');
   const other = {

@@ -4,7 +4,8 @@ import { readFile } from "../../agent/tools/read-file.ts";
 import { BUGGY, call, file, FIXING, GOOD, HAPPY, world } from "../support/world.ts";
 import { deltas, refuse } from "./service.ts";
 
-const SIGNED = "c2lnbmVk";
+/** It looks like a secret, and must not be masked. */
+const SIGNED = "postgres://app:k8Tq2LmZx9Vw@db.invalid/app";
 
 test("a model with no tools reads a file by name, sends whole files, and resumes from its record", async () => {
   const notes = Array.from({ length: 300 }, (_, n) => `note ${n}\n`).join("");
