@@ -2,7 +2,7 @@ import type { Node } from "@vscode/tree-sitter-wasm";
 import { type Span, spanOf, withTree } from "./syntax.ts";
 import type { ProjectView } from "./view.ts";
 
-/** The lines of one file that hold code, counted from 1. Both lists are empty for a file that was never loaded. */
+/** The lines of one file that hold code, counted from 1. `ran` is empty for a file that was never loaded. */
 export interface FileCoverage {
   ran: number[];
   missed: number[];

@@ -9,7 +9,7 @@ import { describeStop, excerpt } from "../services/sandbox/excerpt.ts";
 import type { Outcome } from "../services/sandbox/sandbox.ts";
 import { removeFolder } from "../services/workspace/copy.ts";
 import { type Check, describeCheck } from "../state/project.ts";
-import { idOf, type TestResult } from "../state/tests.ts";
+import { idOf, isRed, isTest, type TestResult } from "../state/tests.ts";
 import { findingsIn } from "./findings.ts";
 import { measured } from "./measure.ts";
 
@@ -92,11 +92,18 @@ export class Checker {
     const stored = this.dead.get(name) ?? (await record.get<JobResult>(name));
     // A timeout is not final: the user may resume with a longer limit.
     if (stored && !(stored.timedOut && (spec.checkTimeout ?? 0) * 1000 > stored.ms)) return stored;
-    const result = await this.execute(
+    let result = await this.execute(
       tree,
       { check, files, measure },
       spec.checkTimeout ? spec.checkTimeout * 1000 : timeoutMs,
     );
+    // What did not build or load, and so left a file unrun, may be the meter's doing.
+    const broken = ({ results }: JobResult): number =>
+      results.filter((each) => isRed(each) && !isTest(each.id)).length;
+    if (broken(result) && measure.some((path) => !result.coverage?.[path]?.ran.length) && !result.timedOut) {
+      const plain = await this.job(tree, { check, files }, timeoutMs, attempt);
+      if (broken(plain) < broken(result)) result = plain;
+    }
     // What could not run at all may do so on a resume, once the user has mended the cause.
     const isDead =
       result.results.length > 0 &&

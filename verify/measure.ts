@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Coverage, Measuring } from "../project/coverage.ts";
+import type { Coverage, Measurement, Measuring } from "../project/coverage.ts";
 import { METERS } from "../project/languages/index.ts";
 import { splice, withTree } from "../project/syntax.ts";
 import type { Check } from "../state/project.ts";
@@ -41,7 +41,7 @@ function filesIn(folder: string, prefix: string): Buffer[] {
 export async function measured(job: MeasuredJob): Promise<{ line: string; read(): Promise<Coverage> }> {
   const { check, project, folder } = job;
   let { line } = job;
-  const readers: (() => Promise<Coverage>)[] = [];
+  const measurements: Measurement[] = [];
   const put: Measuring["put"] = (name, content) => {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), content);
@@ -58,8 +58,20 @@ export async function measured(job: MeasuredJob): Promise<{ line: string; read()
     if (!started) continue;
     for (const [variable, prefix] of Object.entries(started.variables))
       line = await withPrefix(line, variable, prefix);
-    line = started.around?.(line) ?? line;
-    readers.push(() => started.read((prefix) => filesIn(folder, prefix)).catch(() => ({})));
+    measurements.push(started);
   }
-  return { line, read: async () => Object.assign({}, ...(await Array.fromAsync(readers, (read) => read()))) };
+  return {
+    line: measurements.reduce((inner, each) => each.around?.(inner) ?? inner, line),
+    async read() {
+      const parts = await Array.fromAsync(measurements, (each) =>
+        each.read((prefix) => filesIn(folder, prefix)).catch((): Coverage => ({})),
+      );
+      // Of a file that has no statement, such as one of types or constants, lines say nothing.
+      return Object.fromEntries(
+        parts
+          .flatMap((part) => Object.entries(part))
+          .filter(([, { ran, missed }]) => ran.length + missed.length),
+      );
+    },
+  };
 }

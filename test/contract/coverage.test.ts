@@ -46,6 +46,12 @@ describe("the lines that ran", () => {
     expect(METERS.filter((meter) => !paths.some((path) => meter.takes(path)))).toEqual([]);
   });
 
+  test("a check that the meter breaks counts as it runs without", async () => {
+    const job = await open({ files: { "a.js": "1;\n" }, runner: "exit", command: 'test -z "$NODE_OPTIONS"' });
+    const { results, coverage } = await job(["a.js"]);
+    expect([results[0].status, coverage]).toEqual(["pass", undefined]);
+  });
+
   test("a stored result answers only for the same files, and a garbled log measures nothing", async () => {
     const files = { "a.js": "1;\n", "b.js": "2;\n" };
     const job = await open({ files, runner: "exit", command: "node a.js" });

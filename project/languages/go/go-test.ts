@@ -85,7 +85,7 @@ export const goTest: Runner = {
   starts: (words) => placeOfVerb(words) !== undefined,
   takes: (path) => path.endsWith("_test.go"),
   async line(command, files, project) {
-    const words = (await stepsOf(command))[0]?.words ?? [];
+    const [{ words = [] } = {}, ...later] = await stepsOf(command);
     const [verb, ...args] = words.slice(placeOfVerb(words.map(({ value }) => value)));
     const packages = packagesAmong(args);
     const isFiltered = args.some(({ value }) => /^--?run(=|$)/.test(value));
@@ -96,8 +96,15 @@ export const goTest: Runner = {
       ...["test", "-json", "-count=1"],
       ...(files && !isFiltered ? await filterFor(files, project) : []),
     ];
+    // Go's own coverage fails no test and would hide the meter's overlay, so it stays only if a later step may read it.
+    const isCoverage = (at: number): boolean =>
+      /^--?cover(mode|pkg|profile)?(=|$)/.test(args[at]!.value) ||
+      /^--?cover(mode|pkg|profile)$/.test(args[at - 1]?.value ?? "");
     const dropped = args.filter(
-      (word) => /^--?failfast/.test(word.value) || (folders.length && packages.includes(word)),
+      (word, at) =>
+        /^--?failfast/.test(word.value) ||
+        (!later.length && isCoverage(at)) ||
+        (folders.length && packages.includes(word)),
     );
     const chosen = folders.length || packages.length ? folders : ["./..."];
     const edits = [

@@ -123,6 +123,87 @@ const bundled = (flags: string) => ({
   setUp: ours,
 });
 
+const GO = {
+  "go.mod": "module app\n\ngo 1.12\n",
+  "shop/shop.go": `// Package shop has prices, in 元.
+package shop
+
+type pricer interface{ price(n int) int }
+type twice struct{}
+
+var Early = pricer(twice{}).price(1)
+
+func (twice) price(n int) int {
+	if n < 0 { // ran
+		panic("negative") // missed
+	}
+again: // ran
+	for range []int{1} {
+		switch m := n; { // ran
+		case m > 5:
+			continue again // missed
+		}
+	}
+	return n * 2 // ran
+}
+
+func Unused() int { return 1 } // missed
+
+func Fails(none []int) {
+	_ = none[0] // ran
+	Unused()    // missed
+}
+`,
+  "never/never.go": "package never\n\nfunc Never() {\n\tprintln() // missed\n}\n",
+  "cli/main.go": `package main
+
+import "syscall"
+
+func main() {
+	print("up")                       // ran
+	syscall.Kill(syscall.Getpid(), 9) // ran
+	select {}                         // missed
+}
+`,
+  "app_test.go": `package app
+
+import ("app/shop"; "os/exec"; "testing")
+
+func TestShop(t *testing.T) {
+	program := t.TempDir() + "/cli"
+	exec.Command("go", "build", "-o", program, "./cli").Run()
+	cli := exec.Command(program)
+	cli.Env = []string{}
+	if said, _ := cli.CombinedOutput(); string(said) != "up" || shop.Early != 2 {
+		t.Fatal(string(said))
+	}
+	defer func() { recover() }()
+	shop.Fails(nil)
+}
+`,
+};
+
+const C = {
+  "shop.h": "static inline int spare(void) { return 1; } // missed\nint price(int n);\n",
+  "shop.c": `#include <stdio.h>
+#include "shop.h"
+int price(int n) {
+  if (n < 0) // ran
+    return puts("negative"); // missed
+
+  return n * 2; // ran
+}
+int unused(void) {
+  return 1; // missed
+}
+`,
+  "never.c": "int never(void) { return 1; } // missed\n",
+  "cli.c": "int main(void) { return 0; } // ran\n",
+  "test.c":
+    '#include <stdlib.h>\n#include "shop.h"\nint main(void) { return price(2) != 4 || system("env -i ./cli"); }\n',
+};
+const GCC = "cc --version | grep -q 'Free Software' && gcov --version";
+
 export const SAMPLES: Record<string, MeasuredSample> = {
   "unittest, with no sandbox": { ...unittest, sandbox: false },
   pytest: { ...pytest, needs: "cd / && python3 -m pytest --version" },
@@ -216,6 +297,40 @@ export const SAMPLES: Record<string, MeasuredSample> = {
     isSlow: true,
   },
   tsx: { ...node, files: typeScript(NODE_TEST), command: "tsx --test", setUp: install("tsx"), isSlow: true },
+  "go, beside its own coverage": {
+    files: GO,
+    runner: "go",
+    command: "go test -cover -coverpkg ./... ./...",
+    needs: "go version",
+  },
+  "go, from a script and with the race detector": {
+    files: { ...GO, "test.sh": "go vet ./... && go test -race ./...\n" },
+    runner: "exit",
+    command: "sh test.sh",
+    needs: "go version",
+    sandbox: false,
+    isSlow: true,
+  },
+  ctest: {
+    files: {
+      ...C,
+      "CMakeLists.txt":
+        "cmake_minimum_required(VERSION 3.20)\nproject(shop C)\nenable_testing()\nadd_executable(cli cli.c)\nadd_executable(check test.c shop.c)\nadd_test(NAME price COMMAND check)\n",
+    },
+    runner: "ctest",
+    command: "ctest",
+    needs: `ctest --version && ${GCC}`,
+  },
+  "a makefile with its own flags": {
+    files: {
+      ...C,
+      Makefile:
+        "CFLAGS = -O2 -Wall -Werror\ntest: cli\n\t$(CC) $(CFLAGS) -o check test.c shop.c && ./check\n",
+    },
+    runner: "exit",
+    command: "make test",
+    needs: `make --version && ${GCC}`,
+  },
   ava: {
     files: commonJs('const it = require("ava").default;\n', BODY.replace("() => {", "(t) => {\n  t.pass();")),
     runner: "ava",
