@@ -1,11 +1,25 @@
 import { once } from "node:events";
 import type { Agent, IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import { createParser } from "eventsource-parser";
 import type { ModelSettings } from "../../state/settings.ts";
 import { ServiceError } from "./failures.ts";
 
 const agents = new Map<string, Agent>();
+
+function agentFor(Base: typeof Agent, proxy: string | undefined): Agent {
+  // This timeout ends only idle connections, and tunnels that a proxy does not open.
+  const agent = new Base({
+    keepAlive: true,
+    timeout: 15_000,
+    proxyEnv: { http_proxy: proxy, https_proxy: proxy },
+  });
+  const connect = agent.createConnection.bind(agent);
+  // Node cannot abort such a tunnel, which would keep the process alive after Ctrl-C.
+  agent.createConnection = (...given) => (connect(...given) as Socket).unref();
+  return agent;
+}
 
 /** Gives the response once the service has accepted the request. `fetch` would end any silence of 300 s. */
 export async function post(
@@ -17,9 +31,7 @@ export async function post(
   const url = new URL(baseUrl);
   url.pathname = url.pathname.replace(/\/?$/, path);
   const { Agent, request } = await (url.protocol === "https:" ? import("node:https") : import("node:http"));
-  // This timeout ends only idle connections, and tunnels that a proxy does not open.
-  const options = { keepAlive: true, timeout: 15_000, proxyEnv: { http_proxy: proxy, https_proxy: proxy } };
-  const agent = agents.getOrInsertComputed(`${url.protocol}${proxy}`, () => new Agent(options));
+  const agent = agents.getOrInsertComputed(`${url.protocol}${proxy}`, () => agentFor(Agent, proxy));
   const headers = {
     "content-type": "application/json",
     "accept-encoding": "identity",

@@ -104,6 +104,23 @@ test.skipIf(!has("openssl version"))(
   },
 );
 
+test("Ctrl-C does not wait for a proxy that never opens its tunnel", async () => {
+  const silent = createServer();
+  const w = await world(
+    {},
+    {},
+    {
+      DEEPSEEK_BASE_URL: `https://${HOST}`,
+      https_proxy: `127.0.0.1:${await portOf(silent)}`,
+      no_proxy: "none.invalid",
+    },
+  );
+  const running = w.start("run", "add");
+  await once(silent, "connect");
+  running.child.kill("SIGINT");
+  await expect.poll(() => running.child.exitCode, { timeout: 12_000 }).toBe(130);
+});
+
 // No request is made here.
 test.each([
   ["https://a.corp.invalid", {}, true],
