@@ -8,7 +8,8 @@ import type { Check } from "../state/project.ts";
 import type { TestResult } from "../state/tests.ts";
 
 const NO_SERVICE =
-  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection ?refused|could not connect|connection to server|Network is unreachable|name resolution|no such host|UnknownHost|The service ".*" did not start/i;
+  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection ?refused|could not connect|connection to server|Network is unreachable|name resolution|no such host|UnknownHost/i;
+const NOT_INSTALLED = /No module named|Cannot find (module|package) ['"][@\w]|: (command )?not found/;
 const VARIABLE =
   /(?:environ|[gG]etenv|\benv|LookupEnv|env::var)(?:\.get)?(?:\.|[[(]\s*["'])([A-Z][A-Z\d_]{2,})\b(?!["']?\]?\s*=[^=])/g;
 /** The sandbox sets these itself, or no test means them as a setting. */
@@ -72,6 +73,8 @@ function missingVariable(
 /** What a test that did not pass lacks here, with the remedy: a server, a file or a variable. */
 export async function unmetNeed(placed: Placed): Promise<string | undefined> {
   const { message = "", file } = placed.result;
+  if (/The service ".*" did not start/.test(message))
+    return "its server did not start. Correct that line under `services` in tercet.toml";
   if (NO_SERVICE.test(message))
     return "it needs a server. Start one with `services` in tercet.toml, reach a running one with --allow-port, or pass --network";
   const { project, check } = placed;
@@ -92,6 +95,8 @@ export async function unmetNeed(placed: Placed): Promise<string | undefined> {
 export async function obstacleOf(placed: Placed): Promise<string | undefined> {
   const { status, message = "" } = placed.result;
   const lines = message.trim().split("\n");
+  const missing = status === "error" && lines.findLast((line) => NOT_INSTALLED.test(line));
+  if (missing) return `${missing.trim().slice(0, 200)}. Install it, or name it in the project's manifest`;
   const gist = lines.findLast((line) => /error|not found|finish/i.test(line)) ?? lines.at(-1);
   return (
     (await unmetNeed(placed)) ??

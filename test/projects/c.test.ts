@@ -23,9 +23,13 @@ test("a test file is known by its name, and an English word is none", () => {
 test.for([
   [{}, "1.0", ["meson"]],
   [{}, undefined, []],
+  [{ "t/meson.build": "", "configure.ac": "", "t/Makefile.am": "TESTS = a" }, "1.0", ["autoreconf"]],
   [{ "CMakeLists.txt": "enable_testing()" }, "1.0", ["cmake"]],
-] as const)("beside %j, with Meson %s, the tests run by %j", async ([more, version, programs]) => {
-  const files = { "meson.build": "subdir('t')", "t/meson.build": "  test('a', exe)", ...more };
-  const view = viewOf({ files: Object.keys(files), text: (path) => files[path], ask: async () => version });
-  expect((await components(view)).map(({ checks }) => checks[0].command.split(" ")[0])).toEqual(programs);
-});
+] as const)(
+  "beside %j, with programs of version %s, the tests run by %j",
+  async ([more, version, programs]) => {
+    const files = { "meson.build": "subdir('t')", "t/meson.build": "  test('a', exe)", ...more };
+    const view = viewOf({ files: Object.keys(files), text: (path) => files[path], ask: async () => version });
+    expect((await components(view)).map(({ checks }) => checks[0].command.split(" ")[0])).toEqual(programs);
+  },
+);

@@ -7,8 +7,23 @@ import { commandFor, hasTests } from "./cmake.ts";
 
 const TEST_NAME = /^(tests?([-_.][\w.-]+)?|[\w.-]*tests?)\.(c|cc|cpp|cxx)$/i;
 const PLAIN_WORD = /(^|[\W_])(at|con|de|fas|grea|la|pro|shor|smar)tests?\./i;
-/** Meson leaves JUnit XML in its build folder. */
-const MESON = "meson setup .meson && meson test -C .meson --print-errorlogs";
+/** Builds that a project may keep beside another, so they count only for a user who has their program. */
+const OTHER_BUILDS = [
+  {
+    top: "meson.build",
+    lists: "meson.build",
+    declares: /^\s*test\s*\(/m,
+    program: "meson",
+    command: "meson setup .meson && meson test -C .meson --print-errorlogs",
+  },
+  {
+    top: "configure.ac",
+    lists: "Makefile.am",
+    declares: /^\s*(TESTS *\+?=|check-local:)/m,
+    program: "autoreconf",
+    command: "autoreconf -i && ./configure --quiet && VERBOSE=1 make -k -j$(nproc) check",
+  },
+];
 
 export function isTestFile(path: string): boolean {
   return TEST_NAME.test(basename(path)) && !PLAIN_WORD.test(basename(path));
@@ -19,19 +34,18 @@ function outermost(project: ProjectView, name: string): string[] {
   return dirs.filter((dir) => !dirs.some((other) => other !== dir && isInside(other, dir)));
 }
 
-/** Many projects keep a Meson build beside their own, so it counts only for a user who has Meson. */
-async function hasMesonTests(folder: ProjectView): Promise<boolean> {
-  const declares = (path: string): boolean =>
-    basename(path) === "meson.build" && /^\s*test\s*\(/m.test(folder.text(path));
-  return folder.files.some(declares) && (await folder.ask("meson --version")) !== undefined;
-}
-
 export async function components(project: ProjectView): Promise<Component[]> {
   const checks = outermost(project, "CMakeLists.txt")
     .filter((dir) => hasTests(project.within(dir)))
     .map((dir) => checkIn(dir, "ctest", commandFor(project.within(dir))));
-  for (const dir of outermost(project, "meson.build"))
-    if (!checks.some((check) => (check.dir ?? ".") === dir) && (await hasMesonTests(project.within(dir))))
-      checks.push(checkIn(dir, "exit", MESON));
+  for (const { top, lists, declares, program, command } of OTHER_BUILDS) {
+    for (const dir of outermost(project, top).filter((it) => !checks.some(({ dir = "." }) => dir === it))) {
+      const folder = project.within(dir);
+      const isTested = folder.files.some(
+        (path) => basename(path) === lists && declares.test(folder.text(path)),
+      );
+      if (isTested && (await folder.ask(`${program} --version`))) checks.push(checkIn(dir, "exit", command));
+    }
+  }
   return checks.map((check) => ({ dir: check.dir ?? ".", language: "c", checks: [check] }));
 }
