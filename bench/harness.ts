@@ -101,16 +101,11 @@ export class Workbench {
     return writeFiles(mkdtempSync(join(this.folder, "project-")), files);
   }
 
-  /** A file of the change that a run kept, whatever its verdict, or of the one that its first iteration made. */
-  async keptFile(
-    runId: string | null,
-    path: string,
-    which: "kept" | "first" = "kept",
-  ): Promise<string | undefined> {
+  /** A file of the change that a run kept, whatever its verdict. */
+  async keptFile(runId: string | null, path: string): Promise<string | undefined> {
     if (!runId) throw new Error("The run did not start. Check the settings with: tercet doctor");
     const { events, snapshots } = await readHistory(this.host.store, runId);
-    const firstVerdict = events.findIndex(({ type }) => type === "verdict");
-    const change = changeOf(which === "first" ? events.slice(0, firstVerdict + 1) : events);
+    const change = changeOf(events);
     const version =
       change && (await snapshots.changes(change.base, change.tree)).find((file) => file.path === path)?.after;
     return version && snapshots.text(version);

@@ -4,27 +4,14 @@ export type Flags = Record<string, string | undefined>;
 
 const BENCHMARKS: Record<string, () => Promise<{ default: (flags: Flags) => Promise<void> }>> = {
   history: () => import("./history.ts"),
-  live: () => import("./live.ts"),
+  issues: () => import("./issues.ts"),
   providers: () => import("./providers.ts"),
   replay: () => import("./replay.ts"),
   peers: () => import("./peers.ts"),
   scale: () => import("./scale.ts"),
 };
 
-const names = [
-  "arms",
-  "cases",
-  "data",
-  "work",
-  "only",
-  "tasks",
-  "limit",
-  "concurrency",
-  "pi",
-  "split",
-  "candidates",
-  "max-iterations",
-];
+const names = ["arms", "cases", "data", "work", "only", "tasks", "limit", "concurrency", "pi", "split"];
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: Object.fromEntries(names.map((name) => [name, { type: "string" as const }])),
