@@ -111,14 +111,23 @@ export async function openRun(
     const past = await store.events(id);
     const model = settings ? liveModel(settings) : scriptedModel(script ?? {}, past);
     const snapshots = await openSnapshots(store, id, spec.dir);
-    const { signal, gates } = hooks;
+    const { signal, gates, ceiling } = hooks;
     const secrets = await secretsOf(host, id, spec.dir).recall();
     const onEvent = async (event: RunEvent): Promise<void> => {
       if (event.type === "snapshot") await survey(run, event.tree);
       await hooks.onEvent?.(event);
     };
     const record = new RunRecord({ id, store, secrets, past, onEvent, lost: lost.signal });
-    const calls = new Calls({ model, record, secrets, past, limits: spec, signal, gate: gates?.model });
+    const calls = new Calls({
+      model,
+      record,
+      secrets,
+      past,
+      limits: spec,
+      signal,
+      gate: gates?.model,
+      ceiling,
+    });
     const run: Run = new Run({ id, spec, store, snapshots, model, secrets, record, calls, hooks, unlock });
     await run.clean();
     for (const { tree } of eventsOf(past, "snapshot")) await survey(run, tree);

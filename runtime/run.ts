@@ -18,6 +18,7 @@ import type { RunSpec } from "../state/options.ts";
 import { keptEvidence, proofOf } from "../state/proof.ts";
 import type { RunResult, Status } from "../state/result.ts";
 import { Checker } from "../verify/checker.ts";
+import type { Ceiling } from "./budget.ts";
 import type { Calls } from "./calls.ts";
 
 /** Limits shared by the runs of a batch. */
@@ -32,6 +33,8 @@ export interface RunHooks {
   /** For work that asks no model, and so needs no model settings. */
   withoutModel?: boolean;
   gates?: Gates;
+  /** A ceiling on cost that the runs of a batch share. */
+  ceiling?: Ceiling;
 }
 
 export interface RunParts {

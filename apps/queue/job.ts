@@ -2,11 +2,14 @@ import { availableParallelism } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { CallFailure } from "../../services/model/failures.ts";
+import { Ceiling } from "../../runtime/budget.ts";
 import type { Host } from "../../runtime/open-run.ts";
 import type { Gates } from "../../runtime/run.ts";
 import { TercetError } from "../../state/errors.ts";
 import type { Concurrency, Limits } from "../../state/options.ts";
 import type { RunResult } from "../../state/result.ts";
+import { print } from "../cli/output.ts";
+import { Narrator } from "../cli/progress.ts";
 import { graphNamed } from "../graphs.ts";
 import { type Graph, resumeGraph } from "../../runtime/drive.ts";
 
@@ -47,17 +50,28 @@ export function createGates({
   };
 }
 
-export async function checkBatchCost(
+const ceilings = new Map<string, Ceiling>();
+
+/** The ceiling that this process's jobs of a batch share, with what other workers have spent. */
+async function batchCeiling(
   { store }: Host,
   { batch, maxCost }: Pick<Job, "batch" | "maxCost">,
-): Promise<void> {
-  if (maxCost && (await store.spendInBatch(batch, 0)) >= maxCost) {
-    throw new TercetError(
-      "budget",
-      `The batch's limit of $${maxCost} is reached`,
-      "Run the batch again with a higher --max-cost.",
-    );
-  }
+): Promise<Ceiling | undefined> {
+  if (!maxCost) return undefined;
+  const cause = `The batch's limit of $${maxCost} is reached`;
+  const refusal = new TercetError("budget", cause, "Run the batch again with a higher --max-cost.");
+  const spent = await store.spendInBatch(batch, 0);
+  const ceiling = ceilings.getOrInsertComputed(
+    `${batch} ${maxCost}`,
+    () => new Ceiling(maxCost, spent, refusal),
+  );
+  ceiling.spent = Math.max(ceiling.spent, spent);
+  return ceiling;
+}
+
+export async function checkBatchCost(host: Host, job: Pick<Job, "batch" | "maxCost">): Promise<void> {
+  const ceiling = await batchCeiling(host, job);
+  if (ceiling && ceiling.spent >= (job.maxCost ?? 0)) throw ceiling.refusal;
 }
 
 /** Takes a job as far as it will go, in this process. */
@@ -73,7 +87,14 @@ export async function driveJob(
     host,
     signal,
     limits: job.limits,
+    ceiling: await batchCeiling(host, job),
     gates: { ...gates, model: (attempt) => gates.model(() => checkBatchCost(host, job).then(attempt)) },
-    onEvent: (event) => event.type === "call" && host.store.spendInBatch(job.batch, event.usage.costUsd ?? 0),
+    async onEvent(event) {
+      if (event.type === "call") await host.store.spendInBatch(job.batch, event.usage.costUsd ?? 0);
+      if (event.type !== "retry") return;
+      await host.store.spendInBatch(job.batch, event.lostUsd ?? 0);
+      if ((event.waitMs ?? 0) >= 10_000)
+        print(`${job.runId}:${new Narrator().describe(event)?.[0]}`, process.stderr);
+    },
   });
 }

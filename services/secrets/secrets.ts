@@ -9,7 +9,7 @@ const DIGITS = 12;
 const PLACEHOLDER = new RegExp(`${PLACEHOLDER_PREFIX}[\\da-f]{1,${DIGITS}}`, "g");
 const MAX_CACHED_CHARS = 2 ** 25;
 /** Fields of events and messages that Tercet or the service made, and must get back as they are. */
-const OWN_FIELDS = ["type", "role", "node", "speaker", "key", "model", "status", "reasoningItems"];
+const OWN_FIELDS = ["type", "role", "node", "speaker", "key", "model", "status", "reasoningItems", "opaque"];
 
 /** Puts placeholders for secrets in what a model, a log or a report is given, and the secrets back for files. */
 export class Secrets {

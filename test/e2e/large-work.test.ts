@@ -125,8 +125,19 @@ describe("a batch", () => {
     );
     const run = (limit) => w.cli("batch", "jobs.jsonl", "--json", "--concurrency", "1", "--max-cost", limit);
     expect(results(await run("5")).map(({ status }) => status)).toEqual(["pass", "budget", "budget"]);
-    expect([(await run("5")).exit, w.model.requests.length]).toEqual([4, 5]);
+    expect([(await run("5")).exit, w.model.requests.length]).toEqual([4, 4]);
     expect([(await run("99")).exit, w.model.requests.length]).toEqual([0, 12]);
+  });
+
+  test("keeps jobs that run side by side under its total cost", async () => {
+    const greedy = ({ body }) => ({
+      finish: "length",
+      usage: { prompt_tokens: 1, completion_tokens: body.max_tokens },
+    });
+    const prices = { TERCET_PRICES: '{"deepseek-flash":{"input":0,"output":10}}' };
+    const w = await world(greedy, { "jobs.jsonl": jobs("a", "b", "c") }, prices);
+    expect((await w.cli("batch", "jobs.jsonl", "--max-cost", "1")).exit).toBe(4);
+    expect(w.model.requests.reduce((sum, { body }) => sum + body.max_tokens, 0)).toBeLessThanOrEqual(100_000);
   });
 
   test("makes every job wait after a 429", async () => {
