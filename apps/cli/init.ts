@@ -10,7 +10,7 @@ import type { Check, Component } from "../../state/project.ts";
 import { EXIT_CODES } from "../../state/result.ts";
 import { byId, isRed, passing } from "../../state/tests.ts";
 import { freezeChecks, type Ran, runBaseline, whyDead } from "../../verify/baseline.ts";
-import { unmetNeed } from "../../verify/obstacles.ts";
+import { obstacleOf } from "../../verify/obstacles.ts";
 import { askUser } from "./ask.ts";
 import { interruptSignal } from "./interrupt.ts";
 import { formatSeconds, print, printJson } from "./output.ts";
@@ -37,8 +37,7 @@ async function describe(run: Run, base: string, ran: Ran): Promise<Tried> {
   const failures = await Array.fromAsync(red.slice(0, MAX_FAILURES), async (result) => ({
     id: result.id,
     message: excerpt(result.message ?? "", 300),
-    remedy:
-      result.status === "fail" ? await unmetNeed({ result, check, project, spec: run.spec }) : undefined,
+    remedy: await obstacleOf({ result, check, project, spec: run.spec }),
   }));
   const problem = origin === "tests" ? (await whyDead(run.checker, base, ran))?.message : undefined;
   return {

@@ -142,6 +142,7 @@ test("init tries what it finds, says which line would mend it, and writes a file
     "add.test.js": ADD_TEST,
     "api/package.json": '{"scripts":{"test":"node --test"}}',
     "api/mode.spec.test.js": needing("process.env.APP_MODE", "test").replace("./add", "../add"),
+    "pg.test.js": 'require(process.env.APP_MODE ? "./add.js" : "pg");',
   };
   const w = await world(FIXING, files);
   const first = await launch([process.execPath, TERCET, "init"], w.dir, { TERCET_HOME: w.env.TERCET_HOME })
@@ -150,6 +151,7 @@ test("init tries what it finds, says which line would mend it, and writes a file
   expect(first.stdout).toMatch(
     /✗ api: node --test: 0 pass, 1 fail[^]*reads APP_MODE.*`env` in tercet.toml[^]*Wrote [^]*DEEPSEEK_API_KEY is not set/,
   );
+  expect(first.stdout).toMatch(/pg.test.js: .*Cannot find module 'pg'.*Install it/);
   const written = readTree(w.dir)["tercet.toml"];
   expect(written).toContain('dir = "api"\n# test = "node --test"');
 
