@@ -85,7 +85,8 @@ export const goTest: Runner = {
   starts: (words) => placeOfVerb(words) !== undefined,
   takes: (path) => path.endsWith("_test.go"),
   async line(command, files, project) {
-    const [{ words = [] } = {}, ...later] = await stepsOf(command);
+    const [first, ...later] = await stepsOf(command);
+    const words = first?.words ?? [];
     const [verb, ...args] = words.slice(placeOfVerb(words.map(({ value }) => value)));
     const packages = packagesAmong(args);
     const isFiltered = args.some(({ value }) => /^--?run(=|$)/.test(value));
