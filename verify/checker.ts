@@ -11,6 +11,7 @@ import { removeFolder } from "../services/workspace/copy.ts";
 import { type Check, describeCheck } from "../state/project.ts";
 import { idOf, isRed, isTest, type TestResult } from "../state/tests.ts";
 import { findingsIn } from "./findings.ts";
+import { failuresCounted } from "./tally.ts";
 import { measured } from "./measure.ts";
 
 /** A check, or the part of it that runs the given files. */
@@ -61,14 +62,18 @@ function identify(reported: Reported[], check: Check): TestResult[] {
 /** What the exit code adds to the tests' own results. */
 function resultOfExit(check: Check, outcome: Outcome, tests: TestResult[], timeoutMs: number): TestResult[] {
   const { exitCode, stoppedFor, output } = outcome;
-  const succeeded = !stoppedFor && (exitCode === 0 || exitCode === runnerNamed(check.runner).foundNothing);
+  const isHomeMade = check.runner === "exit" && check.origin === "tests" && !tests.length;
+  const counted = isHomeMade ? Math.min(failuresCounted(output), 5000) : 0;
+  const endsWell = exitCode === 0 || exitCode === runnerNamed(check.runner).foundNothing;
+  const succeeded = !stoppedFor && endsWell && !counted;
   const isExplained = !stoppedFor && tests.some(({ status }) => status === "fail" || status === "error");
   const id = idOfCheck(check);
   if (succeeded) return check.runner === "exit" ? [{ id, status: "pass" }] : [];
   if (isExplained && check.origin !== "user") return [];
   const couldRun = check.runner === "exit" && exitCode !== 127 && !stoppedFor;
   const message = `${describeStop(outcome, timeoutMs)}\n${excerpt(output, 1400)}`;
-  return [{ id, status: couldRun || tests.length ? "fail" : "error", message, findings: findingsIn(output) }];
+  const findings = [...findingsIn(output), ...Array<string>(counted).fill("one more failure in its count")];
+  return [{ id, status: couldRun || tests.length ? "fail" : "error", message, findings }];
 }
 
 /** Runs checks on trees. Results are stored by tree and check, so nothing runs twice unless asked to. */

@@ -96,3 +96,10 @@ test.for([
 ] as const)("%j counts %s failures", ([output, count]) => {
   expect(failuresCounted(output)).toBe(count);
 });
+
+test("a script that counts its failures and exits with 0 is believed by its count", async () => {
+  const report = "console.log(`Tests failed: ${all.filter(([, ok]) => !ok).length}`); process.exit()";
+  const { "test/cases/b.js": _, ...files } = suite(report);
+  const tests = { "test/cases/a.js": 'module.exports = ["c1 punctuation", "Hi, you!", "hi-you"];\n' };
+  await expectToTellApart({ files, path: "slug.js", code: JS, tests });
+});

@@ -1,30 +1,18 @@
-import { isInside } from "../../../services/workspace/paths.ts";
 import type { Language } from "../../language.ts";
 import { checkIn } from "../../steps.ts";
-import { foldersWith } from "../../view.ts";
-import { cmakeTestSettings, commandFor, ctest, hasTests, isCMakeFile } from "./cmake.ts";
+import { cmakeTestSettings, commandFor, ctest, isCMakeFile } from "./cmake.ts";
+import { components, isTestFile } from "./components.ts";
 import { grammar } from "./grammar.ts";
 
 const SOURCE = /\.(c|cc|cpp|cxx|h|hh|hpp|hxx)$/;
-const TEST = /(^|\/)(tests?([-_]\w+)?|[^/]+[-_.](unit)?tests?)\.(c|cc|cpp|cxx)$/;
 
 /** C and C++. Their packages are the system's, so there is no installer. */
 export const c: Language = {
   name: "c",
-  role: (path) => (TEST.test(path) ? "test" : SOURCE.test(path) ? "source" : undefined),
+  role: (path) => (isTestFile(path) ? "test" : SOURCE.test(path) ? "source" : undefined),
   grammar: (path) => (SOURCE.test(path) ? grammar : undefined),
   testSettings: (path, text) => (isCMakeFile(path) ? cmakeTestSettings(text) : undefined),
-  async components(project) {
-    const dirs = foldersWith(project, "CMakeLists.txt");
-    return dirs
-      .filter((dir) => !dirs.some((other) => other !== dir && isInside(other, dir)))
-      .filter((dir) => hasTests(project.within(dir)))
-      .map((dir) => ({
-        dir,
-        language: "c",
-        checks: [checkIn(dir, "ctest", commandFor(project.within(dir)))],
-      }));
-  },
+  components,
   infer: async (path, component) =>
     ctest.takes(path) && component.has("CMakeLists.txt")
       ? checkIn(".", "ctest", commandFor(component))
