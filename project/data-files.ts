@@ -10,8 +10,9 @@ function json(text: string): void {
     JSON.parse(text);
   } catch (error) {
     // Logs and exports often hold one value a line.
-    if (!/^(\{.*\}\s*\n\s*)+\{.*\}\s*$/.test(text)) throw error;
-    for (const line of text.trim().split(/\s*\n/)) JSON.parse(line);
+    const lines = text.split("\n").filter((line) => line.trim());
+    if (lines.length < 2 || !lines.every((line) => /^\{.*\}\s*$/.test(line))) throw error;
+    for (const line of lines) JSON.parse(line);
   }
 }
 

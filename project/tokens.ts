@@ -22,14 +22,14 @@ export function* nodesOf(root: Node, isLeaf: (node: Node) => boolean): Generator
   }
 }
 
-/** A node's words and shape, which comments and layout leave as they are. `left` are the ids of nodes to leave out. */
-export function codeOf(grammar: Grammar, root: Node, left: Set<number> = new Set()): string {
+/** A node's words and shape, which comments and layout leave as they are. `isOthers` leaves nodes out. */
+export function codeOf(grammar: Grammar, root: Node, isOthers?: (node: Node) => boolean): string {
   const isLeftOut = (node: Node): boolean =>
-    isProse(grammar, node) || node.type === "line_continuation" || (node.id !== root.id && left.has(node.id));
+    isProse(grammar, node) || node.type === "line_continuation" || Boolean(isOthers?.(node));
   const words: unknown[] = [];
   for (const node of nodesOf(root, (each) => isLeftOut(each) || isString(each))) {
     if (isLeftOut(node)) continue;
-    const isWord = isString(node) || (!node.childCount && node.parent);
+    const isWord = isString(node) || (!node.childCount && node !== root);
     words.push(node.type, grammar.layout?.(node));
     words.push(isWord ? node.text : node.children.filter((child) => !isLeftOut(child!)).length);
   }

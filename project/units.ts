@@ -66,7 +66,8 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Unit & { code: 
       return node;
     };
     const all = behaviour.flatMap(({ kind, from, to }): Found | [] => {
-      if (kind === "value" || inlineTests.some((block) => holds(block, { from, to }))) return [];
+      if (kind === "value" || from === to || inlineTests.some((block) => holds(block, { from, to })))
+        return [];
       const body = nodeAt({ from, to });
       if (kind === "effect") {
         const entry = entries.find((each) => holds({ from, to }, each));
@@ -79,7 +80,7 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Unit & { code: 
     });
     const absorbs = (outer: Found, inner: Found): boolean =>
       outer !== inner &&
-      holds(spanOf(outer.node), spanOf(inner.node)) &&
+      holds(outer, inner) &&
       (outer.kind === "function" || (outer.kind !== "statement" && inner.kind === "callback"));
     const units = all.filter((inner) => !all.some((outer) => absorbs(outer, inner)));
     const ids = new Set(units.map(({ node }) => node.id));
@@ -101,13 +102,12 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Unit & { code: 
       .filter((unit) => !isIdle(unit))
       .map(({ name, from, to, node, kind }) => {
         const whole = node.parent?.type === "decorated_definition" ? node.parent : node;
-        const others = ids.difference(new Set([node.id]));
         return {
           name,
           from,
           to,
           isFunction: kind === "function" || kind === "callback",
-          code: `${kind === "function" ? name : ""} ${codeOf(grammar, whole, others)}`,
+          code: `${kind === "function" ? name : ""} ${codeOf(grammar, whole, (inner) => inner.id !== node.id && ids.has(inner.id))}`,
         };
       });
   });

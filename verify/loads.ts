@@ -14,11 +14,11 @@ import type { Failure, Waiver } from "../state/evidence.ts";
 import type { Check } from "../state/project.ts";
 import type { CheckRuns, Edit } from "./check-runs.ts";
 import { mentions, newFindings } from "./findings.ts";
-import { namesFile, viewBefore } from "./references.ts";
+import { namesFile, readersOf, viewBefore } from "./references.ts";
 
 const TEMPLATE = /template|cookiecutter|\{\{/i;
 const PLACEHOLDER = /\{\{|\{%|<%|\$\{/;
-const BROKEN_BY_NAME = /(\b|_)(invalid|broken|bad|malformed|corrupt(ed)?)(\b|_)/i;
+const BROKEN_BY_NAME = /(\b|_)(test|invalid|broken|bad|malformed|corrupt(ed)?)(\b|_)/i;
 
 export interface Unsound {
   failures: Failure[];
@@ -44,12 +44,12 @@ async function complaintOf(
   return old && old.status !== "pass" ? undefined : now.message;
 }
 
-/** A fixture, a template, or a new sample that a test feeds to the code. A broken test fails by itself. */
-function mayBeBroken({ path, before, now }: Edit, { edits }: CheckRuns): boolean {
-  if (isTestPath(path) || (TEMPLATE.test(path) && PLACEHOLDER.test(now))) return true;
-  const isNamedIn = (isTest: boolean): boolean =>
-    edits.some((edit) => isCode(edit.path) && isTestPath(edit.path) === isTest && mentions(edit.now, path));
-  return !before && (BROKEN_BY_NAME.test(path) || (!isCode(path) && isNamedIn(true) && !isNamedIn(false)));
+/** A template, or a new sample for tests to feed to the code. */
+async function isBrokenOnPurpose({ path, before, now }: Edit, view: ProjectView): Promise<boolean> {
+  if (TEMPLATE.test(path) && PLACEHOLDER.test(now)) return true;
+  return (
+    !before && (BROKEN_BY_NAME.test(path) || (!isCode(path) && (await readersOf(path, view)).length > 0))
+  );
 }
 
 /** The grammar only raises a suspicion, since it may be older than the language. */
@@ -62,11 +62,16 @@ async function whyUnparsed({ path, before, old, now }: Edit, runs: CheckRuns): P
   return line ? complaintOf(runs, checkIn(".", "exit", line, "lint"), !before) : undefined;
 }
 
-async function findUnparsed(runs: CheckRuns): Promise<Failure[]> {
-  const files = runs.edits.filter((edit) => edit.after?.mode.startsWith("100") && !edit.now.includes("\0"));
+async function findUnparsed(runs: CheckRuns, view: ProjectView): Promise<Failure[]> {
+  // A test that does not parse fails by itself, and a fixture need not. A file that only moved is as it was.
+  const files = runs.edits.filter(
+    ({ path, after, now }) => after?.mode.startsWith("100") && !isTestPath(path) && !now.includes("\0"),
+  );
+  const known = new Set(runs.edits.map(({ before }) => before?.hash));
   const found = await Array.fromAsync(files, async (edit) => {
-    const why = !mayBeBroken(edit, runs) && (await whyUnparsed(edit, runs));
-    return why ? fault(edit.path, `It does not parse: ${why}`) : [];
+    if (known.has(edit.after?.hash)) return [];
+    const why = await whyUnparsed(edit, runs);
+    return why && !(await isBrokenOnPurpose(edit, view)) ? fault(edit.path, `It does not parse: ${why}`) : [];
   });
   return found.flat();
 }
@@ -186,8 +191,9 @@ function findUnwritten({ edits, checker }: CheckRuns, view: ProjectView, planned
 
 /** What no test need show: that the changed files parse, that their importers still load, and that none is missing. */
 export async function findUnsound(runs: CheckRuns, planned: string[]): Promise<Unsound> {
-  const [unparsed, ignored] = [await findUnparsed(runs), await findIgnored(runs)];
+  const ignored = await findIgnored(runs);
   using view = await runs.checker.project.view(runs.trees.tree);
+  const unparsed = await findUnparsed(runs, view);
   const unloaded = unparsed.length
     ? []
     : [...(await findBrokenImports(runs, view)), ...(await findUnbuilt(runs, view))];

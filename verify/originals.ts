@@ -1,69 +1,19 @@
-import { basename, dirname, extname } from "node:path";
-import {
-  grammarOf,
-  isCode,
-  isSourcePath,
-  isTestPath,
-  languageOf,
-  loadedBy,
-  roleOf,
-  syntaxOf,
-  withInlineTests,
-} from "../project/files.ts";
+import { extname } from "node:path";
+import { grammarOf, isCode, isTestPath, loadedBy, roleOf, syntaxOf } from "../project/files.ts";
 import { changedUnits } from "../project/units.ts";
 import type { ProjectView } from "../project/view.ts";
 import type { Waiver } from "../state/evidence.ts";
 import { declaredName, isRed, refOf, type Results, type TestResult } from "../state/tests.ts";
 import type { CheckRuns, Edit } from "./check-runs.ts";
 import type { GuardReport } from "./guard.ts";
-import { namesFile, viewBefore } from "./references.ts";
+import { namesFile, readersOf, viewBefore } from "./references.ts";
 
-/** What these read is not thereby the product's: they may write a test's expected output. */
-const TOOL = /(^|\/)(scripts?|tools?|bench\w*|examples?|docs?)\/|(^|\/)(update|regen|bless)[^/]*$/;
 const FOR_TESTS =
   /(\b|_)(cases|fixtures?|mocks?|stubs?|fakes?|golden|expected|test_?(utils?|helpers?))(\b|_)[^/]*$/i;
 
 /** A changed file that is no test, but that the user's tests read or import. */
 export interface Input extends Edit {
   readers: string[];
-}
-
-/** Whether the code of `user` imports `path`, or names it or its folder of data. */
-async function uses(user: string, text: string, path: string, project: ProjectView): Promise<boolean> {
-  if (isCode(path)) {
-    const imports = namesFile(text, path) ? (await syntaxOf(user, text)).imports : [];
-    return imports.some((imported) => languageOf(user)?.resolve?.(imported, user, project).includes(path));
-  }
-  const folders = dirname(path) === "." ? [] : dirname(path).split("/");
-  const ofData = folders.filter((_, depth) => !holdsCode(folders.slice(0, depth + 1).join("/"), project));
-  const parts = [basename(path, extname(path)), ...ofData].map((part) => RegExp.escape(part));
-  return text.includes(basename(path)) || new RegExp(`["'\`/](${parts.join("|")})["'\`/]`).test(text);
-}
-
-const codeFolders = new WeakMap<ProjectView, Set<string>>();
-
-function holdsCode(folder: string, project: ProjectView): boolean {
-  const all = (): string[] =>
-    project.files
-      .filter(isCode)
-      .flatMap((path) => path.split("/").map((_, depth, parts) => parts.slice(0, depth).join("/")));
-  return codeFolders.getOrInsertComputed(project, () => new Set(all())).has(folder);
-}
-
-/** The tests that use a file, if it is theirs: in a test folder, or used by none of the product's code. */
-async function readersOf(path: string, project: ProjectView): Promise<string[]> {
-  const usersAmong = async (fits: (user: string) => unknown): Promise<string[]> => {
-    const others = project.files.filter((user) => user !== path && isCode(user) && fits(user));
-    const found = await Array.fromAsync(others, async (user) =>
-      (await uses(user, project.text(user), path, project)) ? user : [],
-    );
-    return found.flat();
-  };
-  const readers = await usersAmong((user) => isTestPath(user) || grammarOf(user)?.examples);
-  if (!readers.length || isTestPath(path)) return readers;
-  for (const user of await usersAmong((each) => isSourcePath(each) && !TOOL.test(each)))
-    if (await uses(user, await withInlineTests(user, project.text(user), ""), path, project)) return [];
-  return readers;
 }
 
 /** Only tests import a library's own modules too. A table of cases differs in that it has no behaviour to change. */

@@ -59,6 +59,7 @@ describe("changed files parse, and they and their importers load", () => {
     tellApart({
       files: {
         ".gitignore": "lib/\n",
+        "test/samples.js": 'exports.folder = "samples";\n',
         "src/slug.js": JS.old + MEAN,
         "src/report.js": 'const { mean } = require("./slug");\nconsole.log(mean);\n',
         "labels.json": '{ "a": 1 }\n',
@@ -87,6 +88,7 @@ describe("changed files parse, and they and their importers load", () => {
         "src/slug.js": `exports.slug = require("./lib/word.js").slug;\n${MEAN}`,
         "src/lib/word.js": JS.right,
         "labels.json": '{ "a": 1, "b": 2 }\n',
+        "samples/cut.json": "{\n",
       },
     }));
 
@@ -205,6 +207,7 @@ describe("the user's tests are run as they were", () => {
       files: {
         "src/slug.js": reading("old"),
         "src/word.json": word("old", "\\S+"),
+        "src/layout.js": 'exports.side = "top";\n',
         "golden/top.txt": "top-10\n",
         "scripts/renew.js": 'require("node:fs").writeFileSync("golden/top.txt", "");\n',
         "test/slug.test.js": `${node}require("../src/word.json");\nconst name = "top";\ntest("golden", () => assert.equal(slug("Top 10") + "\\n", require("node:fs").readFileSync(\`golden/\${name}.txt\`, "utf8")));\n`,

@@ -68,6 +68,29 @@ describe.each(LANGUAGES)("in %s", (path, mark, define) => {
 test.each([
   [
     "a.py",
+    'from . import a as b\n@c\ndef f(x=1):\n    "d"\n    with b.g() as h:\n        return h.i + 1\nif __name__ == "__main__":\n    f()\n',
+  ],
+  [
+    "a.ts",
+    'import * as a from "./a";\nconst { b, ...c } = require("./a");\nexport declare const d = () => a.e ? 1 : 2;\nmodule.exports = { f() { g() } };\n',
+  ],
+])("%s with any part cut out is still read", (path, text) =>
+  fc.assert(
+    fc.asyncProperty(fc.nat(text.length), fc.nat(12), async (from, length) => {
+      const cut = splice(text, [{ from, to: from + length, text: "" }]);
+      const spans = [...(await changedUnits(path, text, cut)), ...(await mutantsOf(path, cut))];
+      expect(spans.every((span) => span.from <= span.to && span.to <= cut.length)).toBe(true);
+      const tree = (own) => view({ [path]: own });
+      expect((await brokenImports([path], tree(cut), tree(cut))).size).toBe(0);
+      expect(await sameCode(path, cut, cut)).toBe(true);
+    }),
+    { ...SEEDED, numRuns: 40, examples: [[36, 4]] },
+  ),
+);
+
+test.each([
+  [
+    "a.py",
     'class Cart:\n  def total(self):\n    def inner(): return 1\n  def a(self):\n    "Doc."\n    ...\nif TYPE_CHECKING:\n  import x\nif __name__ == "__main__":\n  main()\n',
     ["Cart.total", "__main__"],
   ],

@@ -15,7 +15,7 @@ export const grammar: Grammar = {
     ((comment) @throw (#match? @throw "Output:"))
     ((function_declaration name: (_) @_name) @hook (#eq? @_name "TestMain"))`,
   // A comment with C in it is cgo's source.
-  directives: /^\/\/(go:|export |line |nolint| *\+build).*|[^]*#(include|cgo)[^]*|output:[^]*/gim,
+  directives: /^\/\/(go:|export |line |nolint| *\+build).*|(?<![^])[^]*#(include|cgo)[^]*|output:[^]*/gim,
   parseLine: (path) => `${shellWords(["gofmt", `./${path}`])} >/dev/null`,
   buildLine: ({ checks }) =>
     checks.some(({ command }) => /^go test( -tags \S+)?$| \.\/\.\.\.( |$)/.test(command))

@@ -31,8 +31,10 @@ export const grammar: Grammar = {
   // The grammar forgives a statement that is out of line with the one before it.
   layout(node) {
     if (!/(_statement|_definition)$/.test(node.type)) return "";
-    const first = node.parent!.namedChildren.find((child) => !child?.isExtra)!;
-    const column = node.parent!.type === "module" ? 0 : first.startPosition.column;
+    const parent = node.parent!;
+    let first = parent.firstNamedChild!;
+    while (first.isExtra && first.nextNamedSibling) first = first.nextNamedSibling;
+    const column = parent.type === "module" ? 0 : first.startPosition.column;
     return node.startPosition.column === column ? "" : "out of line";
   },
   not: "not ",
