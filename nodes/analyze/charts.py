@@ -50,6 +50,8 @@ def keep_charts_legible():
             if any(a.get_rotation() == 0 and a.get_window_extent().overlaps(b.get_window_extent()) for a, b in itertools.pairwise(labels)):
                 for label in labels:
                     label.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
+        if not figure.get_constrained_layout():
+            figure.tight_layout()
         return save(figure, *arguments, **options)
 
     Figure.savefig = savefig

@@ -1,5 +1,6 @@
 """What scripts import: `tables`, `cells`, and `publish`, which makes the report."""
 import functools
+import itertools
 import json
 import os
 import re
@@ -105,6 +106,9 @@ def how_it_was_read():
             lines.append(say("- No row with content is left out", "- 没有略去任何有内容的行"))
         titles = say(["Column", "Type", "Conversion"], ["列", "类型", "转换"])
         columns = [[text(name), text(kind), text("; ".join(changes))] for name, (kind, changes) in account.columns.items()]
+        if len(columns) > 12:
+            runs = itertools.groupby(columns, key=lambda column: column[1:])
+            columns = [[", ".join(name for name, *_ in run), *alike] for alike, run in runs]
         parts.append("\n".join(lines) + markdown_table([titles, *columns]))
     return "\n\n".join(parts)
 

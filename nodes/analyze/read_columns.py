@@ -13,7 +13,7 @@ NUMBER = re.compile(
     rf" ?(?P<scale>[万亿]?)(?P<after>%|{CURRENCY})?(?P<end>[-)]?)"
 )
 PLAIN = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?")
-CODE = re.compile(r"0\d[\d.]*|-?\d{16,}|\+\d{8,}")
+CODE = re.compile(r"0\d[\d.]*|-?\d{16,}|\+\d{8,}|\d+\.\d\d?(?:\.\d+)+")
 # By decimal sign. Groups of two are Indian.
 DIGITS = {
     point: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}'’ ]\d{{3}})+|[1-9]\d?(?:,\d\d)+{group}\d{{3}})(?:[{point}]\d+)?")
@@ -30,7 +30,7 @@ MONTH_NAMED = re.compile(rf"(?i)(?:\d\d?[- ]{MONTH}[- ]\d\d(?:\d\d)?|{MONTH} \d\
 
 
 def is_number(cell):
-    return bool(NUMBER.fullmatch(cell)) and not is_date(cell) if isinstance(cell, str) else type(cell) in (int, float) and cell == cell
+    return bool(NUMBER.fullmatch(cell)) and not is_date(cell) if isinstance(cell, str) else type(cell) in (int, float) and abs(cell) < np.inf
 
 
 def is_date(cell):
@@ -77,7 +77,7 @@ def decimal_point(cells, usual, separator):
     # What writes 1.200 with its zeros would write 950 as 950.000, were those decimals.
     is_grouped = len(unclear) < len(texts) and any(re.search(r"0\D*$", cell) for cell in unclear)
     if "," in unclear[0]:
-        return "." if is_grouped and separator != ";" else unclear[0]
+        return "." if (is_grouped and separator != ";") or (len(unclear) > 2 and separator == ",") else unclear[0]
     if is_grouped:
         return "," if separator == ";" else unclear[0]
     return "." if separator not in ("", ";") else unclear[0]
@@ -114,7 +114,8 @@ class Column:
 
     def figures(self, separator):
         """The numbers as far as they can be read, for telling totals from data."""
-        point = "," if decimal_point(self.cells[:200], set(), separator) == "," else "."
+        found = decimal_point(self.cells[:200], set(), separator)
+        point = found if found in DIGITS else "," if "." in found else "."
         return self.spread([number_of(cell, point)[0] for cell in self.cells], float)
 
     def texts(self):
@@ -145,6 +146,8 @@ class Converter:
             return say("true or false", "是或否"), values if values.hasnans else values.astype(bool)
         if len(distinct) and all(isinstance(cell, datetime.timedelta) for cell in distinct):
             return say("duration", "时长"), pd.to_timedelta(cells)
+        if not len(distinct) and not self.separator:
+            self.doubt("is empty. If it holds formulas, save the file from a spreadsheet program", "为空。如果其中是公式，请用电子表格软件重新保存")
         # By rows too, since a column of few values has few distinct ones.
         sample = cells.dropna().to_numpy(object)
         if mostly(is_date, sample):
@@ -154,6 +157,8 @@ class Converter:
                 self.doubt("holds both numbers and words, so it is kept as text", "既有数值也有文字，保留为文本")
             return say("text", "文本"), column.texts()
         code = next((cell for cell in distinct if isinstance(cell, str) and CODE.fullmatch(cell)), None)
+        if all(isinstance(cell, str) and cell.count(".") == 3 and "," not in cell for cell in distinct):  # IP addresses.
+            code = distinct[0]
         if code:
             self.changes.append(say(f"kept as text, to keep every digit of {code}", f"保留为文本，以免 {code} 丢失数位"))
             return say("code", "编码"), column.texts()

@@ -11,21 +11,31 @@ from read_files import sheets_of
 from read_notes import Account, Unreadable, say
 from read_totals import SUMMARY, summary_rows
 
-NOTE = re.compile(r"(?i)[*#†‡©]|\(?\d\d?[)/] |(?:sources?|notes?|quelle)\b|注|备注|说明|.*(?::\s|:$|：)")
+NOTE = re.compile(r"(?i)[*#†‡©`]|\(?\d\d?[)/] |(?:sources?|notes?|quelle)\b|注|备注|说明|.*(?::\s|:$|：)")
 
 
 def holds_figures(cells):
     return any(is_number(cell) and not is_year(cell) for cell in cells)
 
 
+def first_full_row(grid):
+    """Titles are less full than the table. "Exported by:, Ada" may not be, but is worded as a note."""
+    head = grid.head(200)
+    filled = head.notna().sum(axis=1)
+    full = filled.index[filled > filled.max() / 2]
+    for row in full[:-1]:
+        cells = [str(cell) for cell in head.loc[row].dropna()]
+        is_pair = cells[0][-1] in ":：" and cells[-1][-1] not in ":："
+        if not is_pair and not (len(cells) < filled.max() and NOTE.match(cells[0])):
+            return row
+    return full[0]
+
+
 def header_rows(sheet, grid):
     """The first row that is about as full as the table, with those above and below that belong to it."""
     head = grid.head(200)
     filled = head.notna().sum(axis=1)
-    top = filled.index[filled > filled.max() / 2][0]
-    # "Exported by:, Ada" is as full as a narrow table.
-    while top != head.index[-1] and filled[top] < filled.max() and NOTE.match(str(head.loc[top].dropna().iloc[0])) and len(rest := filled.index[(filled > filled.max() / 2) & (filled.index > top)]):
-        top = rest[0]
+    top = first_full_row(grid)
     start = next((row for row in head.index[head.index > top] if holds_figures(head.loc[row])), top + 1)
     below = head[head.index >= start]
     numeric = [name for name in head if mostly(is_number, below[name].dropna().to_numpy(object))]
@@ -47,7 +57,7 @@ def header_rows(sheet, grid):
         is_merged_down = any(bottom >= row for _, _, bottom, _ in spans(rows[-1]))
         is_words = cells[numeric].notna().any() and not holds_figures(cells[numeric]) and not all(map(is_gap, cells[numeric].dropna()))
         names_more = (cells.notna() & unnamed).iloc[1:].any()
-        is_units = (pd.isna(cells.iloc[0]) or cells[numeric].count() > 1) and not any(map(is_number, cells))
+        is_units = (pd.isna(cells.iloc[0]) or (unnamed.iloc[0] and cells[numeric].count() > 1)) and not any(map(is_number, cells))
         if not (is_merged_down or (is_words and (names_more or is_units)) or (is_wide(rows[-1]) and names_more and not holds_figures(cells) and not numeric)):
             break
         rows.append(row)
@@ -134,6 +144,26 @@ def note_rows(body, numeric):
     return notes
 
 
+def repeated_rows(grid, body, header):
+    repeats = []
+    for row in header:
+        same = body
+        for name, cell in grid.loc[row].dropna().items():
+            same = same[same[name] == cell]
+        repeats += list(same.index) if grid.loc[row].count() > 1 else []
+    return repeats
+
+
+def refuse_misfits(sheet, body, header, numeric, source):
+    beyond = body.loc[:, max(sheet.widths[row] for row in header) :].dropna(how="all") if header and sheet.widths else []
+    if len(beyond):
+        raise Unreadable(f"{source} has more cells in row {beyond.index[0]} than its header", "Quote the cells that hold the separator.")
+    for row in body.index[1:-1][np.diff(body.index)[:-1] > 1][:200] if numeric else []:
+        cells = body.loc[row]
+        if cells.count() > 1 and all(isinstance(cell, str) and not is_number(cell) and not is_gap(cell) for cell in cells[numeric]):
+            raise Unreadable(f"{source} has another table from row {row}", "Give each table a sheet or a file of its own.")
+
+
 def table_of(sheet, account):
     grid = sheet.grid.dropna(how="all")
     grid = grid if sheet.has_names else grid.dropna(how="all", axis=1)
@@ -143,21 +173,15 @@ def table_of(sheet, account):
     if not sheet.has_names:
         account.header = rows = header_rows(sheet, grid)
         names = list(names_of(sheet, grid, rows))
-        filled = grid.head(200).notna().sum(axis=1)
-        first = rows[0] if rows else filled.index[filled > filled.max() / 2][0]
+        first = rows[0] if rows else first_full_row(grid)
+        if not rows:
+            account.doubts.append(say(f"{account.source} has no header, so row {first} is read as data", f"{account.source} 没有表头，第 {first} 行按数据读取"))
         body = account.leave_out(grid, grid.index[grid.index < first], say("above the table", "表格上方")).drop(index=rows)
         numeric = [name for name in body if mostly(is_number, body[name].dropna().to_numpy(object))]
         body = account.leave_out(body, note_rows(body, numeric), say("notes", "附注"))
-        beyond = body.loc[:, max(sheet.widths[row] for row in rows) :].dropna(how="all") if rows and sheet.widths else []
-        if len(beyond):
-            raise Unreadable(f"{account.source} has more cells in row {beyond.index[0]} than its header", "Quote the cells that hold the separator.")
-        repeats = []
-        for row in rows if grid.shape[1] > 1 else []:
-            same = body
-            for name, cell in grid.loc[row].dropna().items():
-                same = same[same[name] == cell]
-            repeats += list(same.index) if grid.loc[row].count() > 1 else []
+        repeats = repeated_rows(grid, body, rows)
         body = account.leave_out(body, repeats, say("the header again", "重复的表头"))
+        refuse_misfits(sheet, body, rows, numeric, account.source)
         merged = fill_merged(sheet, body)
         if sections := section_rows(grid, body, rows, repeats, numeric):
             body = account.leave_out(body, body.index.intersection(sections), say("section titles", "分组标题"))
@@ -190,7 +214,8 @@ def read_tables(paths, encoding):
         for sheet in sheets:
             account = Account(f"{file.name} ({sheet.title})" if sheet.title and len(sheets) > 1 else file.name)
             table = table_of(sheet, account)
-            if not table.empty:
+            is_cover = len(table) < 8 and table.shape[1] == 1 and table.dtypes.iloc[0].kind == "O"
+            if not table.empty and not (is_cover and any(other.grid.count().gt(1).sum() > 1 for other in sheets)):
                 found.append((sheet.title, table, account))
             elif sheet.grid.notna().any(axis=None):
                 skipped.append(say(f"The sheet {sheet.title} holds no table and is left out", f"工作表 {sheet.title} 不含表格，未读取"))

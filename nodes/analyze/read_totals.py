@@ -9,6 +9,7 @@ from read_notes import Unreadable, say, some
 
 TOTAL_WORD = r"\b(?:(?:grand |sub-? ?)?total(?:s|es?|t)?|sum|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|totaal|overall|итого)\b|[合总小共總] *[计計]|汇总"
 MEAN_WORD = r"\b(?:average|mean)\b|平均值?"
+WHOLE = re.compile(r"(?i)all( \w+)?|world|national|全[国省市部体校]")
 SUMMARY = re.compile(f"(?i){TOTAL_WORD}|{MEAN_WORD}")
 
 
@@ -48,8 +49,8 @@ def summary_rows(body, numeric, separator, account):
     for order, place in enumerate(places):
         label, edges = labels.iloc[place], [0, len(body), *places[max(order - 30, 0) : order + 30]]
         if is_named[place]:
-            share = share_adding_up(place, edges, 1, bool(re.search(MEAN_WORD, label, re.I)))
             is_bare = SUMMARY.fullmatch(label.strip(":： ")) or blanks[place] > usual_blanks
+            share = share_adding_up(place, edges, 1 if is_bare or len(places) > 1 else 2, bool(re.search(MEAN_WORD, label, re.I)))
             verdicts.setdefault(label, {})[place] = share > 0 if is_bare else share >= 0.5
         elif share_adding_up(place, [edge for edge in edges if edge <= place], 2) >= 0.5:
             verdicts[place] = {place: True}
@@ -63,7 +64,7 @@ def summary_rows(body, numeric, separator, account):
         elif not re.search(TOTAL_WORD, label, re.I):
             continue
         elif (
-            all(blanks[place] > usual_blanks for place in rows)
+            all(blanks[place] > usual_blanks or np.isnan(values[place]).all() for place in rows)
             or re.search(r"(?i)(grand |sub-? ?)total|[计計]\W*$", label)
             or (len(rows) == 1 and re.fullmatch(TOTAL_WORD, label.strip(":： "), re.I) and (values[place] >= 0.9 * sums[-1])[sums[-1] > 0].any())
         ):
@@ -79,9 +80,15 @@ def summary_rows(body, numeric, separator, account):
 
     # A first or last row under any other name, such as that of the whole country.
     for place, edge in ((0, len(body)), (len(body) - 1, 0)):
-        if is_data[place] and share_adding_up(place, [edge], 3) >= 0.5:
-            is_certain = counts[-1] > 8 or (counts[-1] > 4 and len(set(values[place])) > 1 and share_adding_up(place, [edge], 3) == 1)
-            (found if is_certain and np.nanmax(values[place]) > 100 else kept).append(place)
+        first = body.iloc[place, 0]
+        is_whole = pd.isna(first) is True or WHOLE.fullmatch(str(first))
+        if is_data[place] and (share := share_adding_up(place, [edge], 2 if is_whole else 3)) >= 0.5:
+            # Among a few small numbers, one is often the sum of the others by chance.
+            is_no_chance = np.nanmax(values[place]) > 100 and (counts[-1] > 8 or (len(set(values[place])) > 1 and share == 1))
+            (found if is_whole or is_no_chance else kept).append(place)
+    if len(found) == 1 and 1 < found[0] < len(body) - 1:
+        rows = some(body.index[found[0] + 1 :])
+        account.doubts.append(say(f"In {account.source}, row {rows} lies below the total, and is read as data", f"{account.source} 第 {rows} 行在合计之后，已按数据读取"))
     if unmatched:
         rows = some(body.index[sorted(unmatched)])
         account.doubts.append(say(f"In {account.source}, the total in row {rows} is not the sum of the rows that were read", f"{account.source} 第 {rows} 行的合计与所读各行之和不符"))

@@ -8,15 +8,18 @@ const AT_LEAST =
   /(at least|(no|not) (be )?(fewer|less|shorter) than|minimum( of)?|不[得能要可应]?[少低短]于|至少|最少|起码)[ 写有要]*$|^ ?(or more|or longer|minimum|以上)/i;
 const AT_MOST =
   /(at most|(no|not) (be |use |write )?(more|longer) than|(not|n't) (to )?exceed(ing)?|under|within|up to|(fewer|less) than|max(imum|\.)?( of)?|limit(ed)?( \w+)? (to|of)|不[得能要可应]?(超过|超出|多于)|最多|至多|少于|限)[ 写:：]*$|^ ?(or (fewer|less)|max|at most|limit|[以之]内|以下|内)/i;
-const OF_A_PART = /\b(each|per|every|title|headline|subject line)\b|每|标题/i;
+const OF_A_PART =
+  /\b(each|per|every)\b|每|(\b(title|headline|subject line)\b|标题).{0,25}(words?\b|characters?\b|字)/i;
 const PLACEHOLDER =
-  /(?<![\]!])(?:\[|【|\{\{?|<)[^\]】}>\n@=/]{0,30}(?:\b(?:your|insert|name|date|address|company|recipient|sender|position|phone|e-?mail|link|placeholder|tbd|todo)\b|姓名|名称|名字|日期|地址|电话|填写|待补)[^\]】}>\n@=/]{0,30}(?:\](?![(:[])|】|\}\}?|>)|\bX{3,}\b|[X×]{2,}(?=\p{Script=Han})|lorem ipsum/giu;
+  /(?<![\]!])(?:\[|【|\{\{?|<)[^\]】}>\n@=/]{0,30}(?:\b(?:your|insert|name|date|address|company|recipient|sender|position|title|time|location|venue|amount|phone|e-?mail|link|placeholder|tbd|todo)\b|姓名|名称|名字|日期|地址|电话|时间|地点|单位|收件人|填写|待补)[^\]】}>\n@=/]{0,30}(?:\](?![(:[])|】|\}\}?|>)|\bX{3,}\b|[X×]{2,}(?=\p{Script=Han})|[(（]此处[^)）]*[)）]|lorem ipsum/giu;
 const ASKS_FOR_BLANKS =
   /(?<!(no|not|without|n't|never)\b[\w ]{0,15}|不[要得含留].{0,3}|无)(template|placeholder|blanks|form letter|模板|范本|占位|留空)/i;
 
 /** The lengths that a brief states for the whole text, each as far as its own words go. */
 function statedLengths(brief: string): Constraints[] {
-  const clauses = brief.split(/[;。，；\n]|[.,](?!\d)/).filter((clause) => !OF_A_PART.test(clause));
+  const clauses = brief
+    .split(/[;。，；\n]|(?<![Mm]ax)[.,](?!\d)/)
+    .filter((clause) => !OF_A_PART.test(clause));
   return clauses.flatMap((clause) =>
     figuresIn(clause).flatMap(({ at, text, values }, index, all): Constraints[] => {
       const unit = UNIT.exec(clause.slice(at + text.length));
@@ -48,7 +51,14 @@ export function withStatedLength(planned: Constraints | null | undefined, brief:
 
 /** Blanks that are left to fill in, bar those that the user's own words hold or ask for. */
 export function checkPlaceholders(text: string, brief: string, given: string): TestResult[] {
-  const found = text.replace(/```[^]*?```|`[^`\n]*`/g, "").match(PLACEHOLDER) ?? [];
+  // At the start of a line, 【时间】 is a label.
+  const found =
+    text
+      .replace(
+        /```[^]*?```|`[^`\n]*`|^\W{0,4}【[^】]*】(?=[:： *]*[\p{L}\d])|<\/?(title|time|address)>/gmu,
+        "",
+      )
+      .match(PLACEHOLDER) ?? [];
   const left = [...new Set(found)].filter((blank) => !brief.includes(blank) && !given.includes(blank));
   if (!left.length || ASKS_FOR_BLANKS.test(brief)) return [];
   const message = `It still has ${left.join(", ")}. Fill each in from the brief, or write around it.`;

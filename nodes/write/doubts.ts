@@ -5,7 +5,7 @@ import { bare, unsourcedFigures, unsourcedQuotations } from "./grounding.ts";
 import type { Sources } from "./sources.ts";
 
 const FACTS_ONLY =
-  /\b(facts?|figures|numbers|data|notes|information) (\w+ )?only|\bonly (\w+ ){0,3}(facts|figures|numbers|data|notes|information)|from (these|the following) (facts|notes|figures)|(not|n't|never) (invent|make up|add any)|invent nothing|[仅只][能可]?(根据|依据|使?用)|根据(以下|下列|这些)|(不[要得]|勿)(编造|虚构|杜撰)/i;
+  /\b(facts?|figures|numbers|data|notes|information) (\w+ )?only|\bonly (\w+ ){0,3}(facts|figures|numbers|data|notes|information)|(these|the following) (facts|notes|figures|numbers)|\bfacts ?(:|below)|(not|n't|never) (invent|make up|add any)|invent nothing|[仅只][能可]?(根据|依据|使?用)|根据(以下|下列|这些)|(不[要得]|勿)(编造|虚构|杜撰)/i;
 
 export interface Draft {
   brief: string;

@@ -3,9 +3,12 @@ import { figuresIn } from "./numbers.ts";
 
 /** How much of a sentence must be found again for it to count as corrected, and not as dropped. */
 const KEPT_SHARE = 0.6;
-const REWRITES =
-  /\b(re-?write|reword|rephrase|translate|shorten|condense|summari[sz]e|simplify|start (over|afresh))\b|重写|改写|翻译|译成|缩[写短减]|精简|压缩|总结|概括/i;
+const SHORTENS =
+  /\b(shorten|shorter|condense|summari[sz]e|start (over|afresh))\b|缩[写短减]|精简|压缩|总结|概括/i;
+const REWORDS =
+  /\b(re-?write|reword|rephrase|translate|simplify|polish|tone|friendlier|(in)?formal)\b|重写|改写|翻译|译成|润色|语气/i;
 const REMOVES = /\b(remove|delete|drop|cut|omit|replace|take out|leave out)\b|删|去掉|去除|移除|替换|换成/i;
+const A_PART = /paragraph|section|sentence|line|intro|opening|ending|[段节句]|开头|结尾/i;
 const KEEPS = /\b(not|never|without|nothing|keep|leave(?! out))\b|n't|不要|不得|别|勿|保留/i;
 const ASKS_ANEW = /^\W*((please )?(write|draft|compose|create)\b|an? |请?(帮我)?(写|撰写|起草))/i;
 const MEANS_THE_TEXT =
@@ -63,32 +66,27 @@ export function asksAnew(brief: string, out: string): boolean {
   return ASKS_ANEW.test(brief) && !MEANS_THE_TEXT.test(brief) && !brief.includes(out);
 }
 
-/** The sentences that the brief plainly gives up: those of a section or paragraph that it names, or all in a rewrite. */
-function givenUp(brief: string, all: Sentence[]): Set<Sentence> {
+/** The sentences that the brief plainly gives up: those of a section or paragraph that it names, or else all. */
+function givenUp(brief: string, all: Sentence[], isEachParagraphKept: boolean): Set<Sentence> {
+  const cues = [REMOVES, SHORTENS, ...(isEachParagraphKept ? [REWORDS] : [])];
   const clauses = brief
-    .replace(/\S+\.\w{2,4}\b/g, " ")
+    .replace(/[\w-]+\.\w{2,4}\b/g, " ")
     .split(/[.,;。，；\n]|\b(?:and|but)\b/)
-    .filter((clause) => !KEEPS.test(clause));
+    .filter((clause) => !KEEPS.test(clause) && cues.some((cue) => cue.test(clause)));
   const paragraphs = new Map(all.map(({ paragraph }) => [paragraph, wordsIn(paragraph)]));
   const titles = all.filter(({ paragraph }) => paragraph.startsWith("# ")).length;
   return new Set(
-    clauses
-      .filter((clause) => REWRITES.test(clause) || REMOVES.test(clause))
-      .flatMap((clause) => {
-        const asked = wordsIn(clause.replace(REWRITES, " ").replace(REMOVES, " "));
-        const sharing = (words: Set<string> | undefined): number => words?.intersection(asked).size ?? 0;
-        const sections = all.filter(({ headings }) =>
-          headings.slice(titles === 1 ? 1 : 0).some((heading) => sharing(paragraphs.get(heading))),
-        );
-        if (sections.length) return sections;
-        if (
-          !REMOVES.test(clause) &&
-          !/paragraph|section|sentence|line|intro|opening|ending|[段节句]|开头|结尾/i.test(clause)
-        )
-          return all;
-        const most = Math.max(1, ...paragraphs.values().map(sharing));
-        return all.filter(({ paragraph }) => sharing(paragraphs.get(paragraph)) === most);
-      }),
+    clauses.flatMap((clause) => {
+      const asked = wordsIn(cues.reduce((rest, cue) => rest.replace(cue, " "), clause));
+      const sharing = (words: Set<string> | undefined): number => words?.intersection(asked).size ?? 0;
+      const sections = all.filter(({ headings }) =>
+        headings.slice(titles === 1 ? 1 : 0).some((heading) => sharing(paragraphs.get(heading))),
+      );
+      if (sections.length) return sections;
+      if (!REMOVES.test(clause) && !A_PART.test(clause)) return all;
+      const most = Math.max(1, ...paragraphs.values().map(sharing));
+      return all.filter(({ paragraph }) => sharing(paragraphs.get(paragraph)) === most);
+    }),
   );
 }
 
@@ -98,17 +96,23 @@ export function droppedPassages(before: string, after: string, brief: string): s
   const unused = Map.groupBy(sentencesOf(after), ({ key }) => key);
   const changed = old.filter(({ key }) => !unused.get(key)?.pop());
   const fresh = [...unused.values()].flat().map(({ text, key }) => ({ text, pairs: pairsOf(key) }));
-  const free = givenUp(brief, old);
+  const paragraphsOf = (text: string): number => text.trim().split(/\n\s*\n|\n *(?:[-*]|\d+\.) /).length;
+  const free = givenUp(brief, old, paragraphsOf(after) >= paragraphsOf(before));
+  let next = 0;
   const countOf = (text: string): number => figuresIn(text).filter(({ isSpelled }) => !isSpelled).length;
 
   const dropped = new Set(
     changed.filter((sentence) => {
       if (free.has(sentence)) return false;
       const pairs = pairsOf(sentence.key);
-      const shares = fresh.map((other) => pairs.intersection(other.pairs).size / pairs.size);
-      const best = shares.indexOf(Math.max(...shares));
+      const shareIn = (other?: { pairs: Set<string> }): number =>
+        other ? pairs.intersection(other.pairs).size / pairs.size : 0;
+      // Most edits keep the order, which spares a search.
+      const shares = shareIn(fresh[next]) > 0.8 ? undefined : fresh.map(shareIn);
+      const best = shares?.indexOf(Math.max(...shares)) ?? next;
       const match = fresh[best];
-      if (!match || shares[best]! < (pairs.size < 8 ? 0.25 : KEPT_SHARE)) return true;
+      if (!match || shareIn(match) < (pairs.size < 8 ? 0.25 : KEPT_SHARE)) return true;
+      next = best + 1;
       // Sentences may be joined, but no words stand for two.
       match.pairs = match.pairs.difference(pairs);
       return figuresIn(match.text).length < countOf(sentence.text);

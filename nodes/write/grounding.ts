@@ -1,7 +1,8 @@
 import { type Figure, figuresIn, narrowed } from "./numbers.ts";
 
-/** Among more figures than this, some pair gives almost any number. */
-const MAX_OPERANDS = 10;
+/** Among more figures than these, some pair or some run gives almost any small number. */
+const MAX_PAIRED = 4;
+const MAX_SUMMED = 16;
 const MONTHS = /\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ary|ch|il|ust|ber)|[ey])?\b/gi;
 const HEDGE = /(about|around|roughly|nearly|almost|approx\w*|over|under|than|some|[~≈约近超逾]过?)\W{0,3}$/i;
 /** Numbering, links, footnote marks and names such as Q3. */
@@ -40,15 +41,19 @@ function knownIn(material: string): Record<"plain" | "percent", Set<number>> {
   return { plain, percent };
 }
 
-/** What one step of arithmetic makes of a few figures. */
-function derivedFrom(operands: number[], isPercent: boolean): number[] {
-  if (operands.length > MAX_OPERANDS) return [];
+/** What one step of arithmetic makes of a few figures. Years, and the length that a brief asks for, are none. */
+function derivedFrom(figures: Figure[], isPercent: boolean): number[] {
+  const amounts = figures.filter((figure) => !figure.isPercent && !/^(19|20)\d\d$/.test(figure.text));
+  const operands = amounts.length > MAX_SUMMED ? [] : amounts.map(({ values }) => values[0]!);
+  const isFew = operands.length <= MAX_PAIRED;
   return operands.flatMap((a, first) =>
     operands.flatMap((b, second) => {
       if (first === second) return [];
+      if (isPercent)
+        return isFew ? [a / b, Math.abs(a - b) / b, a / (a + b)].map((share) => share * 100) : [];
       const sum = operands.slice(first, second + 1).reduce((total, value) => total + value, 0);
-      if (isPercent) return [a / b, Math.abs(a - b) / b, a / (a + b)].map((share) => share * 100);
-      return [a + b, a - b, a * b, a / b, sum];
+      if (isFew) return [a + b, a - b, a * b, a / b, sum];
+      return [...(second - first > 1 ? [sum] : []), ...[a + b, a - b].filter((value) => value > 100)];
     }),
   );
 }
@@ -64,7 +69,7 @@ function isRounded({ values, step }: Figure, candidates: Iterable<number>, isHed
 /** The figures of a text that are neither in the material, nor rounded or worked out from what is. */
 export function unsourcedFigures(text: string, material: string): string[] {
   const known = knownIn(material);
-  const given = figuresIn(material.replace(NO_FIGURE, " ")).filter(
+  const given = figuresIn(material.replace(NO_FIGURE, " ").replace(/\d+[ -]?(words?\b|个?字)/g, " ")).filter(
     ({ isSpelled, values }) => !isSpelled || values[0]! > 1,
   );
   const unsourced = text
@@ -80,7 +85,7 @@ export function unsourcedFigures(text: string, material: string): string[] {
       );
       const isKnown = ({ values, isPercent }: Figure): boolean =>
         values.some((value) => known[isPercent ? "percent" : "plain"].has(value));
-      const operands = [given, figures.filter(isKnown)].map((some) => some.map(({ values }) => values[0]!));
+      const operands = [given, figures.filter(isKnown)];
       return figures.filter((figure) => {
         if (isKnown(figure)) return false;
         const { at, step, isPercent } = figure;

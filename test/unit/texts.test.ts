@@ -20,6 +20,7 @@ test.each([
   ["ten words or fewer", {}, words(11), false],
   ["each line at most 1 word", {}, "one\ntwo", true],
   ["500 words, with an opening under 50 words", { max_length: 550 }, words(500), true],
+  ["An email of max. 3 words with a subject line", {}, words(4), false],
   ["不少于4字", {}, "你好 吗", false],
   ["不得超过五十字", {}, "字".repeat(120), false],
   ["不得超过五十字", {}, "字".repeat(50), true],
@@ -43,6 +44,7 @@ test.each([
   ["A note with no placeholders", "On {{date}}", 1],
   ["写一份通知", "联系人：【姓名】", 1],
   ["写一份通知", "XX公司", 1],
+  ["写一份通知", "【时间】周五下午", 0],
   ["A template for a note", "Dear [Recipient Name]", 0],
   ["A note", "See [your account](a.md) [1], `<name>`, <a@email.org> [Applause] 【通知】", 0],
 ])("placeholders for %j in %j: %i", (brief, text, count) => {
@@ -76,6 +78,7 @@ test.each([
     ["百分之三十七", "5万"],
   ],
   [FAIR, "1. One hundred and twenty came.\n2. Fourteen stalls: 134 in all, about 8.6 for each.", {}, []],
+  ["Use these facts: on 5 May at 9, shops sold 10, 20 and 30", "They sold 60, and 45 came.", {}, ["45"]],
   ["Write a story", 'In 1887, 300 ships sailed. "We shall not be back," she said.', {}, []],
   ["A newsletter: 120 came", "That is 37% more.", { constraints: { facts_only: true } }, ["37%"]],
   [
@@ -114,7 +117,8 @@ test.each([
   ["Remove the section on parking", NO_PARKING, []],
   ["Remove the sentence about the coat", NO_PARKING.replace(" Bring a coat.", ""), ["Cars stay"]],
   ["Shorten the travel section", NO_PARKING, ["Cars stay"]],
-  ["Translate it into Chinese", "# 指南\n\n巴士9点出发。", []],
+  ["Translate it into Chinese", "# 指南\n\n## 交通\n\n巴士9点出发，4欧元。\n\n## 停车\n\n车停门外。", []],
+  ["Translate it into Chinese", "# 指南\n\n## 交通\n\n巴士9点出发，4欧元。", ["Cars stay"]],
   ["Write a poem on tea", "Steam rises.", []],
 ])("for %j, an edit to %j drops", (brief, after, expected) => {
   expect(doubts(brief, after, { before: GUIDE })).toEqual(
