@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from read_files import factorized
 from read_notes import Unreadable, say, some
 
 CURRENCY = r"(?:US|[ACR]|HK|NZ)?\$|[€£¥￥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF|CAD|AUD|元"
@@ -68,8 +69,8 @@ def decimal_point(cells, usual, separator):
     proven = proven_points(cells[:200]) or proven_points(cells)
     if len(proven) == 1:
         return proven.pop()
-    texts = [cell for cell in cells if isinstance(cell, str) and NUMBER.fullmatch(cell)]
-    unclear = [cell for cell in texts if re.search(r"\d[.,]\d", cell)]
+    texts = [cell for cell in cells if isinstance(cell, str) and (cell.isdigit() or NUMBER.fullmatch(cell))]
+    unclear = [cell for cell in texts if not cell.isdigit() and re.search(r"\d[.,]\d", cell)]
     if not unclear or proven or re.search("[$£¥￥元万]", unclear[0]):
         return "."
     if len(usual) == 1:
@@ -87,7 +88,7 @@ def number_of(cell, point):
     """The value and the unit of a cell. The value is NaN if it is no number."""
     if not isinstance(cell, str):
         return (cell if is_number(cell) else np.nan), ""
-    if point == "." and PLAIN.fullmatch(cell):
+    if cell.isdecimal() or point == "." and PLAIN.fullmatch(cell):
         return float(cell), ""
     match = NUMBER.fullmatch(cell)
     if not match or not DIGITS[point].fullmatch(match["digits"]) or ("(" in cell) != (")" in cell):
@@ -104,7 +105,7 @@ class Column:
 
     def __init__(self, cells):
         self.index = cells.index
-        self.codes, self.cells = pd.factorize(cells.to_numpy(object))
+        self.codes, self.cells = factorized(cells.to_numpy(object))
 
     def spread(self, values, dtype):
         return pd.Series(pd.array(values, dtype=dtype).take(self.codes, allow_fill=True), index=self.index)
@@ -116,7 +117,7 @@ class Column:
         """The numbers as far as they can be read, for telling totals from data."""
         found = decimal_point(self.cells[:200], set(), separator)
         point = found if found in DIGITS else "," if "." in found else "."
-        return self.spread([number_of(cell, point)[0] for cell in self.cells], float)
+        return self.spread(np.frompyfunc(number_of, 2, 2)(self.cells, point)[0].astype(float), float)
 
     def texts(self):
         return self.spread([str(cell) for cell in self.cells], object).infer_objects()
@@ -171,7 +172,7 @@ class Converter:
         self.account.doubts.append(say(f"In {self.account.source}, column {self.name} {english}", f"{self.account.source} 的“{self.name}”列{chinese}"))
 
     def note_gaps(self, column, missing):
-        gaps = column.cells[missing]
+        gaps = pd.unique(column.cells[missing])
         if len(gaps):
             count = len(column.rows_with(missing))
             self.changes.append(say(f"{some(gaps)} read as no value ({count})", f"{some(gaps)} 视为缺失（{count} 个）"))
@@ -186,9 +187,8 @@ class Converter:
         if point not in DIGITS:
             cause = f'"{point}" in column {self.name} could have a decimal sign or a thousands separator'
             self.refuse(cause, "Save the numbers without thousands separators, and with decimal points.")
-        values, units = np.empty(len(cells)), np.empty(len(cells), object)
-        for index, cell in enumerate(cells):
-            values[index], units[index] = number_of(cell, point)
+        values, units = np.frompyfunc(number_of, 2, 2)(cells, point)
+        values = values.astype(float)
         missing = np.isnan(values)
         signs = sorted(set(units) - {""})
         is_whole = (values[~missing] % 1 == 0).all() and (np.abs(values[~missing]) < 2**53).all()

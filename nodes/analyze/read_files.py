@@ -42,9 +42,24 @@ def tidy_cell(cell):
     return cell.strip() or None
 
 
-def as_grid(frame):
+def factorized(cells):
+    """The cells to look at, and the place of each row among them. Hashing a long column of ids would save nothing."""
+    if len(cells) < 50_000 or len(set(cells[:20_000])) < 18_000:
+        return pd.factorize(cells)
+    is_filled = pd.notna(cells)
+    return np.where(is_filled, is_filled.cumsum() - 1, -1), cells[is_filled]
+
+
+def tidy_column(cells):
     tidy = np.frompyfunc(tidy_cell, 1, 1)
-    grid = pd.DataFrame({name: pd.Series(tidy(frame[name].to_numpy(object)), dtype=object) for name in frame}, copy=False)
+    if pd.api.types.infer_dtype(cells, skipna=False) != "string":
+        return tidy(cells)
+    codes, distinct = factorized(cells)
+    return tidy(distinct)[codes]
+
+
+def as_grid(frame):
+    grid = pd.DataFrame({name: pd.Series(tidy_column(frame[name].to_numpy(object)), dtype=object) for name in frame}, copy=False)
     grid.index += 1
     return grid
 

@@ -113,8 +113,10 @@ def is_outline(body, numeric):
 
 def section_rows(grid, body, header, repeats, numeric):
     """The rows with one label that head a part of the table. Parts may differ in what they count, so it is kept."""
-    is_label = grid.iloc[:, 0].notna() & (grid.notna().sum(axis=1) == 1)
-    labels = [row for row in grid.index[is_label] if not is_number(grid.at[row, grid.columns[0]])] if numeric else []
+    alone = grid
+    for name in grid.columns[1:]:
+        alone = alone[alone[name].isna()]
+    labels = [row for row, cell in alone.iloc[:, 0].items() if not is_number(cell)] if numeric else []
     above = lambda rows: set(grid.index[grid.index.get_indexer(rows) - 1])
     if titles := sorted(above(repeats).intersection(labels)):
         return [*above(header[:1]).intersection(row for row in labels if row < header[0]), *titles]
@@ -165,8 +167,8 @@ def refuse_misfits(sheet, body, header, numeric, source):
 
 
 def table_of(sheet, account):
-    grid = sheet.grid.dropna(how="all")
-    grid = grid if sheet.has_names else grid.dropna(how="all", axis=1)
+    is_filled = sheet.grid.notna()
+    grid = sheet.grid.loc[is_filled.any(axis=1), is_filled.any() | sheet.has_names]
     if grid.empty:
         return grid
     names, merged, sections, body = list(map(str, grid.columns)), {}, [], grid

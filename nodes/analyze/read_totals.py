@@ -21,7 +21,7 @@ def summary_rows(body, numeric, separator, account):
         return []
     labels = pd.Series(None, body.index, object)
     for column in reversed(columns.values()):
-        marks = [isinstance(cell, str) and len(cell) < 60 and SUMMARY.search(cell) is not None for cell in column.cells]
+        marks = [isinstance(cell, str) and len(cell) < 60 and not cell.isdigit() and SUMMARY.search(cell) is not None for cell in column.cells]
         if any(marks):
             labels = column.spread(np.where(marks, column.cells, None), object).fillna(labels)
     names = [name for name in body if name not in measures]

@@ -31,6 +31,9 @@ function sentencesOf(text: string): Sentence[] {
   const paragraphs = text.replace(/(?<=^[^#|\n].{49,})\n(?=\p{L})/gmu, " ").split("\n");
   return paragraphs.flatMap((paragraph) => {
     const level = /^#+(?= )/.exec(paragraph)?.[0].length;
+    // Link and footnote definitions serve the whole text, whichever section they follow.
+    if (/^\[[^\]]+\]: /.test(paragraph))
+      return [{ text: paragraph, key: bare(paragraph), headings: [], paragraph }];
     if (level)
       headings = [...Array.from({ length: level - 1 }, (_, index) => headings[index] ?? ""), paragraph];
     const texts = Array.from(segmenter.segment(paragraph), ({ segment }) => segment.trim());

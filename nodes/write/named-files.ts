@@ -8,6 +8,9 @@ export const DOCUMENT =
 /** Where a name can end: after an ending, a folder's slash, or a word like README. */
 const END =
   /(?:\.[a-z][a-z\d]{0,7}|(?<=[\p{L}\d])\/(?!\*[.*])|\b(?:README|CHANGELOG|LICENSE|NEWS|NOTES|TODO))(?![\w/-]|\.\w)/giu;
+/** The words just before a name that is given only to keep it out. */
+const RULED_OUT =
+  /(\b(but not|except|ignore|skip|(not|never) (use|read|open|include))\s+|n't (use|read|open|include)\s+|(不要|别|勿)(使?用|读取?|参考|看)|忽略)[^\s，。；]+$/i;
 const IN_NAME = /[\w./~*\\-]/;
 
 export interface NamedFile {
@@ -47,13 +50,17 @@ function filesEnding(line: string, folders: string[]): NamedFile[] {
 /** The files that a brief names, by a name, a folder or a pattern, in the first of `folders` that has them. */
 export function filesNamed(brief: string, folders: string[]): NamedFile[] {
   const text = brief.replace(/\b[a-z]+:\/\/[!-~]+/gi, "");
+  const ruledOut = new Set<string>();
   const named = [...text.matchAll(END)].flatMap(({ index, 0: end }) => {
     const line =
       text
         .slice(Math.max(0, index - 250), index + end.length)
         .split("\n")
         .at(-1) ?? "";
-    return /^[a-z]+$/i.test(end) && end !== end.toUpperCase() ? [] : filesEnding(line, folders);
+    const files = /^[a-z]+$/i.test(end) && end !== end.toUpperCase() ? [] : filesEnding(line, folders);
+    if (RULED_OUT.test(line)) for (const { name, path } of files) ruledOut.add(path ?? name);
+    return files;
   });
-  return [...new Map(named.map((file) => [file.path ?? file.name, file])).values()];
+  const byPlace = new Map(named.map((file) => [file.path ?? file.name, file]));
+  return [...byPlace].flatMap(([place, file]) => (ruledOut.has(place) ? [] : file));
 }

@@ -24,6 +24,7 @@ const month = { rows: column(1, 2) };
 const odsRow = (...cells: string[]) => `<table:table-row>${cells.join("")}</table:table-row>`;
 const odsCell = (text: string, more = "") =>
   `<table:table-cell office:value-type="string" ${more}><text:p>${text}</text:p></table:table-cell>`;
+const MANY = Array.from({ length: 50_000 }, (_, id) => (id === 7 ? null : id));
 const IDS = [1, 2, 3, 4].map((last) => `123456789012345678${last}`);
 
 // prettier-ignore
@@ -50,6 +51,7 @@ const CASES: Case[] = [
   ["a total among ids.csv", "id,v\n1,10\n2,20\n3,5\n,35\n", { v: [10, 20, 5] }],
   ["a film named Total.csv", "k,v\nAlien,10\nTotal Recall,10\nUp,5\n", { v: [10, 10, 5] }],
   ["addresses.csv", csv("192.168.100.200", "172.168.100.201"), { v: ["192.168.100.200", "172.168.100.201"] }],
+  ["many ids.csv", `k,v\n${MANY.map((id) => `a,${id ?? ""}\n`).join("")}`, { v: MANY }],
   ["no header.csv", "a,10\nb,20\nc,5\n", { "column 2": [10, 20, 5] }],
   ["years as a header.csv", "k,2024,2025\na,1,2\nb,3,4\n", { 2024: [1, 3] }],
   ["a title and decimal commas.csv", "\uFEFFSales 2026;\r\n\r\nk;v\r\na;1,5\r\nb;6\r\nTotal;7,5\r\n", { v: [1.5, 6] }],
@@ -117,7 +119,11 @@ describe.runIf(has("python3 -c 'import clevercsv, python_calamine'"))("analyze r
     const cwd = writeFiles(mkdtempSync(join(tmpdir(), "tercet-test-")), Object.fromEntries(CASES));
     const env = { ...process.env, PYTHONPATH: join(ROOT, "nodes/analyze") };
     read = JSON.parse(
-      execFileSync("python3", ["-Bc", READ_ALL, ...CASES.map(([name]) => name)], { cwd, env }).toString(),
+      execFileSync("python3", ["-Bc", READ_ALL, ...CASES.map(([name]) => name)], {
+        cwd,
+        env,
+        maxBuffer: 2 ** 24,
+      }).toString(),
     );
     rmSync(cwd, { recursive: true });
   }, 120_000);

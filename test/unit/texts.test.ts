@@ -126,9 +126,17 @@ test.each([
   );
 });
 
+test("a section that is removed does not take the text's links with it", () => {
+  const before = `${GUIDE}\n[bus]: https://example.org\n`;
+  expect(doubts("Remove the parking section", NO_PARKING, { before })).toEqual([
+    expect.stringContaining("[bus]"),
+  ]);
+});
+
 test.each([
   ["Summarise a.txt.", ["a.txt"]],
-  ["Use **a.txt** and my notes.md, but not data.txt", ["a.txt", "my notes.md", "?data.txt"]],
+  ["Use **a.txt** and my notes.md, and data.txt", ["a.txt", "my notes.md", "?data.txt"]],
+  ["From *.md except notes.md. Do not read a.txt", ["my notes.md"]],
   ["根据会议纪要.docx写摘要", ["会议纪要.docx"]],
   ["From talks/ and README", ["talks/b.md", "README"]],
   ["From talks/*.py", ["talks/c.py"]],
