@@ -28,6 +28,7 @@ export interface Measuring {
 export interface Measurement {
   /** Shell text to put in front of a variable's value, wherever the line sets it. It ends with the separator. */
   variables: Record<string, string>;
+  /** Wraps the line together with its setup, which may build what the tests run. */
   around?(line: string): string;
   /** `left` gives the files in `$TERCET_OUT` whose names start so. They are untrusted, and this may throw. */
   read(left: (prefix: string) => Buffer[]): Promise<Coverage>;

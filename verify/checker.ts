@@ -136,14 +136,13 @@ export class Checker {
     const out = mkdtempSync(join(copy.folder, "out-"));
     for (const helper of runner.helpers ?? []) copyFileSync(helper, join(out, basename(helper.pathname)));
     // A setup that fails is a result of its own, and hides no test.
-    const prepared = setup
-      ? `{ ${setup}\n} >"$TERCET_OUT/setup" 2>&1 && rm "$TERCET_OUT/setup"\n${line}`
-      : line;
+    const before = setup ? `{ ${setup}\n} >"$TERCET_OUT/setup" 2>&1 && rm "$TERCET_OUT/setup"\n` : "";
     const commands = await project.commands();
     const top = commands.topOf(copy);
     const meters = await measured({
       check,
-      line: prepared,
+      before,
+      line,
       files: measure,
       project: view,
       top,

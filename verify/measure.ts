@@ -10,6 +10,8 @@ const SCRIPT = /(^|\/)((GNU)?makefile|justfile|taskfile\.ya?ml|package\.json|tox
 
 export interface MeasuredJob extends Pick<Measuring, "files" | "project" | "top" | "out"> {
   check: Check;
+  /** The lines of its setup. What they run is no test, and is not measured. */
+  before: string;
   line: string;
   /** `$TERCET_OUT` on the host. */
   folder: string;
@@ -48,7 +50,7 @@ export async function measured(job: MeasuredJob): Promise<{ line: string; read()
   };
   const own = project.within(check.dir ?? ".");
   const mentions = (pattern: RegExp): boolean =>
-    pattern.test(line) ||
+    pattern.test(job.before + line) ||
     (check.runner === "exit" && own.files.some((path) => SCRIPT.test(path) && pattern.test(own.text(path))));
 
   // A meter that fails measures nothing, and the tests' results stand.
@@ -61,7 +63,7 @@ export async function measured(job: MeasuredJob): Promise<{ line: string; read()
     measurements.push(started);
   }
   return {
-    line: measurements.reduce((inner, each) => each.around?.(inner) ?? inner, line),
+    line: measurements.reduce((inner, each) => each.around?.(inner) ?? inner, job.before + line),
     async read() {
       const parts = await Array.fromAsync(measurements, (each) =>
         each.read((prefix) => filesIn(folder, prefix)).catch((): Coverage => ({})),

@@ -53,7 +53,7 @@ export const cMeter: Meter = {
   async start(job) {
     const { project, top } = job;
     // Another language's linker would not bring the library that counts.
-    if (!job.mentions(/\b(ctest|g?make)\b/) || job.mentions(/\b(go|cargo|node-gyp|pip|rustc) /))
+    if (!job.mentions(/\b(ctest|g?make|meson)\b/) || job.mentions(/\b(go|cargo|node-gyp|pip|rustc) /))
       return undefined;
     job.put("compiler", COMPILER);
     return {

@@ -93,10 +93,11 @@ export const goMeter: Meter = {
       files.push({ path, statements, log });
     }
     job.put("go/overlay.json", JSON.stringify({ Replace }));
+    // A result from Go's cache would run nothing.
+    const flags = "'-overlay=$TERCET_OUT/go/overlay.json' -count=1 ";
     return {
-      // A result from Go's cache would run nothing.
-      variables: { GOFLAGS: "'-overlay=$TERCET_OUT/go/overlay.json' -count=1 " },
-      around: (line) => `GOFLAGS=$(go env GOFLAGS 2>/dev/null)\n${line}`,
+      variables: { GOFLAGS: flags },
+      around: (line) => `export GOFLAGS="${flags}$(go env GOFLAGS 2>/dev/null)"\n${line}`,
       async read(left) {
         const hasStarted = left("lines-go-").some((bytes) => bytes[0]) || job.mentions(/\bgo test\b/);
         const isPartial = !hasStarted || job.mentions(overwriting("GOFLAGS"));

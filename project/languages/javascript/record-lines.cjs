@@ -1,6 +1,14 @@
 // Node loads this first in every process and thread. It logs V8's counters for the scripts that hold a measured file.
 const children = require("node:child_process");
-const { appendFileSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } = require("node:fs");
+const {
+  appendFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  writeFileSync,
+} = require("node:fs");
 const { basename, dirname, join, resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const { getCallSites } = require("node:util");
@@ -16,9 +24,11 @@ const statOf = (path) => statSync(path, { throwIfNoEntry: false });
 const LENT = `-r ${stringify(__filename)} `;
 /** Programs that run JavaScript out of sight. */
 const OTHER_ENGINE = /chrom(e|ium)|firefox|webkit|electron|cypress|(^|\/)(bun|deno)$/i;
+/** Tools keep what they build from the project in folders such as node_modules/.vite-temp. */
+const PACKAGE = /\/node_modules\/[^.]/;
 /** The measured scripts by V8's id, each with the name of its record. */
 const scripts = new Map();
-let session, top, files, post;
+let session, top, files, post, isCounting;
 
 /** Nothing that goes wrong here may reach a test. */
 function safely(action) {
@@ -59,14 +69,20 @@ function mapOf(path, url) {
   return url && existsSync(file) ? [parse(readFileSync(file, "utf8")), file] : [];
 }
 
+function startCounting() {
+  isCounting ||= ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+}
+
 /** Tells which measured files a script holds: by its source map, by its path, or by its text. */
 function onScript({ scriptId, url, length, sourceMapURL = "" }) {
-  if (url.startsWith("node:") || url.includes("/node_modules/") || url.includes(__dirname)) return;
+  if (url.startsWith("node:") || PACKAGE.test(url) || url.includes(__dirname)) return;
   const path = pathOf(url);
   const [map, mapPath] = mapOf(path, sourceMapURL);
   const origins = map?.sources.map((source) =>
     resolve(dirname(mapPath), map.sourceRoot ?? "", pathOf(source ?? "")),
   ) ?? [path];
+  const wasCounting = isCounting;
+  if (path.startsWith("/") && !/[./]config\.|rc\.\w+$/.test(basename(path))) startCounting();
   let source;
   const sourceOf = () => (source ??= ask("Debugger.getScriptSource", { scriptId }).scriptSource);
   const held = origins.flatMap((origin, at) => {
@@ -81,7 +97,7 @@ function onScript({ scriptId, url, length, sourceMapURL = "" }) {
     );
     // A build from before this job may be of another version.
     const isCurrent = content ? content === files[file]?.text : !map || origin === path || isBuilt(path);
-    if (file >= 0) return isCurrent ? { file, at } : (note({ unsure: file }), []);
+    if (file >= 0) return isCurrent && wasCounting ? { file, at } : (note({ unsure: file }), []);
     if (isOriginal) noteOnce("hasStarted");
     else if (!origin.includes("/node_modules/") && isBuilt(origin))
       noteOnce(origin.startsWith(`${top}/`) ? "isPartial" : "hasStrays");
@@ -212,7 +228,9 @@ safely(() => {
     throw error;
   }
   ask("Profiler.enable");
-  ask("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+  // Counting nearly doubles a compiler's time, so in a tool it waits for the project's first script.
+  const [, main = ""] = process.argv;
+  if (!existsSync(main) || !PACKAGE.test(realpathSync(main))) startCounting();
   ask("Debugger.enable", { maxScriptsCacheSize: 0 });
   ask("Debugger.setSkipAllPauses", { skip: true });
   session.on("Debugger.scriptParsed", ({ params }) => safely(() => onScript(params)));

@@ -271,7 +271,12 @@ export const SAMPLES: Record<string, MeasuredSample> = {
     command: "node a.js >log & until test -s log; do sleep 0.05; done; kill -9 $!",
     absent: ["a.js"],
   },
-  vitest: { ...vitest, command: "vitest run --globals" },
+  vitest: {
+    ...vitest,
+    files: { ...vitest.files, "vitest.config.ts": "export default { test: { globals: true } };\n" },
+    command: "vitest run",
+    absent: ["vitest.config.ts"],
+  },
   "vitest, in threads": { ...vitest, command: "vitest run --globals --pool=threads" },
   "vitest, beside its own coverage": {
     ...vitest,
