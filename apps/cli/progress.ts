@@ -73,7 +73,7 @@ export class Narrator {
         this.active.delete(event.node);
         if (event.error) return [`✗ ${event.node}  ${formatSeconds(event.ms)}`, "red"];
         const tokens = calls ? `, ${inputTokens} tokens in, ${outputTokens} out` : "";
-        return QUIET.includes(event.node)
+        return QUIET.includes(event.node) || (event.node === "reviewer" && !calls)
           ? undefined
           : [`✓ ${event.node}  ${formatSeconds(event.ms)}${tokens}`, "cyan"];
       }

@@ -7,7 +7,7 @@ describe("tasks", () => {
     id,
     task: `task${id}`,
     priority,
-    files: [id === 1 ? "add.js" : `f${id}.js`],
+    files: [id === 1 ? "add.js" : `f${id}.txt`],
     depends_on,
   });
   const planOf = (...tasks) => JSON.stringify({ task_list: tasks });
@@ -23,7 +23,7 @@ describe("tasks", () => {
     expect(await w.run()).toMatchObject({
       status: "pass",
       iterations: 1,
-      files: ["add.js", "add.test.js", "f2.js", "f3.js", "f4.js"],
+      files: ["add.js", "add.test.js", "f2.txt", "f3.txt", "f4.txt"],
     });
     expect(
       w.model
@@ -46,13 +46,14 @@ describe("tasks", () => {
       coder,
     });
     expect((await w.run()).status).toBe("pass");
-    expect(w.files()["shared.txt"]).toBe("f3.js\nf2.js\n");
+    expect(w.files()["shared.txt"]).toBe("f3.txt\nf2.txt\n");
   });
 
   test("in a cycle go back to the planner, unless the plan is small, and one coder takes it all", async () => {
     const w = await world({
       ...HAPPY,
       planner: [planOf(task(1, [2]), task(2, [1]), task(3), task(4)), planOf(task(1, [1]), task(2, [9]))],
+      coder: () => file("add.js", GOOD) + file("f2.txt", "two\n"),
     });
     expect((await w.run()).status).toBe("pass");
     expect(w.model.of("planner")[1].text).toContain("cycle");

@@ -155,7 +155,7 @@ test("a swapped-in coder builds the tasks of a large plan too", async () => {
     id,
     task: `task${id}`,
     priority: "high",
-    files: [id === 1 ? "add.js" : `f${id}.js`],
+    files: [id === 1 ? "add.js" : `f${id}.txt`],
   }));
   const coder = ({ text, body }) =>
     body.messages.length === 2
