@@ -142,7 +142,7 @@ export const tester: Node<"tester"> = defineNode({
         example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
       Requirement: requirement,
       "Files under test": planned.filter(
-        (path) => !isTestPath(path) && !`${plan.interface.join()} ${requirement}`.includes(path),
+        (path) => isSourcePath(path) && !`${plan.interface.join()} ${requirement}`.includes(path),
       ),
       Interface: plan.interface,
       Criteria: numberedCriteria(plan),

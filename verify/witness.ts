@@ -31,17 +31,17 @@ export interface Testified {
 
 /** A witness passes with the change, twice, and does not without it, twice. */
 export function readTestimony({ now, before, second, again }: Testimony): Testified {
-  const declared = new Set(
-    [...before.values(), ...second.values()]
-      .filter(({ id, status }) => status !== "error" && isTest(id))
-      .map(({ id }) => id),
-  );
+  // Each tree is counted alone, since a name that the code computes differs between them.
+  const [declared = []] = [before, second]
+    .map((results) => [...results.values()].filter(({ id, status }) => status !== "error" && isTest(id)))
+    .map((tests) => tests.map(({ id }) => id))
+    .sort((a, b) => b.length - a.length);
   // Generated cases may be named after values that other code does not give.
   const isGenerated = (id: string): boolean => declaredName(id) !== refOf(id).names.at(-1);
   return {
     witnesses: passing(now).filter((id) => passes(again, id) && !passes(before, id) && !passes(second, id)),
     flaky: passing(now).filter((id) => again.has(id) && !passes(again, id)),
-    vanished: declared.size > now.size ? [...declared].filter((id) => !now.has(id) && !isGenerated(id)) : [],
+    vanished: declared.length > now.size ? declared.filter((id) => !now.has(id) && !isGenerated(id)) : [],
   };
 }
 
@@ -88,7 +88,9 @@ async function findWitnesses(runs: CheckRuns, jobs: Job[], withoutChange: string
     const loud = doubted.some((id) => passes(quiet, id))
       ? await runs.results(await runs.broken(runs.sources), jobs)
       : quiet;
-    for (const [id, result] of quiet) if (doubted.includes(id) || !second.has(id)) second.set(id, result);
+    const listed = new Set([...second.keys()].filter(isTest).map((id) => refOf(id).holder));
+    for (const [id, result] of quiet)
+      if (doubted.includes(id) || !listed.has(refOf(id).holder)) second.set(id, result);
     for (const id of doubted)
       if (!passes(loud, id) && passes(quiet, id)) second.set(id, { id, status: "fail" });
   }
