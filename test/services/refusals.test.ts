@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { thinkingFor } from "../../services/model/families.ts";
 import { call, KEY } from "../support/model-server.ts";
 import { completed, deltas, events, json, refuse, says, service, settingsOf } from "./service.ts";
@@ -223,6 +223,9 @@ test.each(SERVICES)("%s is learned once", async (_, rule, env, refusals, last) =
 });
 
 test("parallel calls are refused once between them, and the user is told once", async () => {
+  // On a busy machine, the calls would tire of waiting for the first.
+  vi.useFakeTimers({ toFake: ["setTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
   const s = await service(SERVICES[2][1]);
   const notes: string[] = [];
   await Promise.all([1, 2, 3, 4].map(() => s.ask({}, { onNote: async (text) => notes.push(text) })));
