@@ -48,6 +48,12 @@ test("c3 输入无效时显示用法", () => {
 });
 `;
 
+const otherInputs = `
+test("c2 零除以零也报错", () => {
+  assert.match(calc("0", "/", "0.0").stderr, /零/);
+});
+`;
+
 export const REQUIREMENT = "请生成一个命令行计算器程序，支持加减乘除四则运算。";
 
 export const REPLIES: Script = {
@@ -65,7 +71,7 @@ export const REPLIES: Script = {
       calculator('(a, b) => {\n    if (b === 0) throw new Error("除数不能为零");\n    return a / b;\n  }'),
     ),
   ],
-  tester: [file("calc.test.mjs", tests)],
+  tester: [file("calc.test.mjs", tests), file("calc.test.mjs", tests + otherInputs)],
   reviewer: [
     JSON.stringify({
       verdict: "FAIL",

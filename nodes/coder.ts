@@ -29,7 +29,7 @@ import { defineNode, type Node } from "../runtime/define-node.ts";
 const NEXT =
   "Checks and a review follow your turn, and a tester writes the new tests, unless tests are the task.";
 const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Mend a bug at its cause, wherever that shows. ${NEXT}
-Give a new or short file in your reply, which ends your turn: ${FILE_FORMAT}. Change a long one with edit_file, and write DONE beside the edits that finish the work. To get a package, add it to the manifest.
+Give a new or short file in your reply, which ends your turn: ${FILE_FORMAT}. Change a long one with edit_file, and say DONE in the message whose edits finish the work. To get a package, add it to the manifest.
 Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why, in the requirement's language.`;
 
 /** Candidates and fresh attempts are of use only if they differ. */

@@ -27,7 +27,7 @@ Tests run from the project's top. Reply with each test file as ${FILE_FORMAT}.
 For inputs whose right result is not stated, add ${PROBE} in the same way: a short script that prints a line for each, with the input and what the code gives. The reviewer reads its output.`;
 
 const TRY_FIRST =
-  "The change is not made yet. If your tests use code or set-up that is there already, first write them with write_file and run them: they should fail only for want of the change. Files written so need not be in your reply.";
+  "The change is not made yet. If your tests use code or set-up that is there already, first write them with write_file and run them: they may fail only for want of the change. Files written so need not be in your reply.";
 const ADD =
   "Add tests for the following, and keep those that there are. Take expected values from the requirement, not from the code. Pass over what no test can reach";
 
@@ -48,7 +48,11 @@ async function guidesFor(
       );
   using view = await project.view(start);
   const guides = await Array.fromAsync(subjects, async (path) => {
-    const [component, language] = [componentOf(path, components), languageOf(path)];
+    // A page is tested from JavaScript.
+    const [component, language] = [
+      componentOf(path, components),
+      languageOf(path.replace(/\.html?$/, ".js")),
+    ];
     const own = describe(
       !component?.language || component.language === language?.name ? (component?.checks ?? []) : [],
     );

@@ -1,7 +1,7 @@
 import { isTestPath, syntaxOf } from "../project/files.ts";
 import type { Syntax } from "../project/syntax.ts";
 import { type Failure, failureOf } from "../state/evidence.ts";
-import { isRed, isTest, type Results, type TestResult } from "../state/tests.ts";
+import { declaredName, isRed, isTest, type Results, type TestResult } from "../state/tests.ts";
 import type { CheckRuns } from "./check-runs.ts";
 import type { Job } from "./checker.ts";
 import { mentions } from "./findings.ts";
@@ -92,4 +92,20 @@ export async function runAcceptance(
       message: "The process ended before any test reported. Does the code exit on import?",
     });
   return { jobs: [theirs, own], accepted, written, failures };
+}
+
+/** `stage`, with the new tests that only the whole suite showed, as a base class in a helper file gives them. */
+export function withInherited(runs: CheckRuns, stage: Acceptance, now: Results): Acceptance {
+  const words = new Set(
+    runs.edits.filter(({ path }) => isTestPath(path)).flatMap((edit) => edit.now.match(/\w+/g) ?? []),
+  );
+  const inherited = [...now].filter(
+    ([id]) => !runs.before.has(id) && !stage.written.has(id) && words.has(declaredName(id)),
+  );
+  const [theirs, own] = stage.jobs;
+  return {
+    ...stage,
+    jobs: [theirs, [...own, ...runs.jobsWith(inherited.map(([id]) => id))]],
+    written: new Map([...stage.written, ...inherited]),
+  };
 }

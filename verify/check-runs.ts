@@ -174,8 +174,8 @@ export class CheckRuns {
   }
 
   /** The candidate, where the code that it changed does nothing. */
-  hollowed(): Promise<string> {
-    return this.altered(this.sources, ({ path, old, now }) => hollowOut(path, now, old));
+  hollowed(edits: Edit[] = this.sources): Promise<string> {
+    return this.altered(edits, ({ path, old, now }) => hollowOut(path, now, old));
   }
 
   /** The candidate, where each function that these files changed fails when it is called. */

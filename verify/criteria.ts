@@ -73,14 +73,17 @@ export async function findCriteria(
     if (criteria.length === 1 || (!isAnyNumbered && carries(source, number))) return witnesses;
     return goals.length >= criteria.length ? goals : [];
   };
+  const added = runs.sources.filter(({ before }) => !before);
   let blanked: Promise<Results> | undefined;
   return Array.fromAsync(criteria, async ({ text, tests }, index): Promise<Criterion> => {
     const proving = [tests.filter((id) => witnesses.includes(id)), standIns(index + 1)].find(
       (ids) => ids.length,
     );
     if (proving) return { text, tests: proving.slice(0, MAX_LISTED) };
+    // A test that expects an error passes while the program is missing, and not once it is there and does nothing.
+    const hollow = tests.length ? await runs.results(await runs.hollowed(added), jobs) : written;
     const results = tests.length && STAYS.test(text) ? await (blanked ??= withoutCode(runs, jobs)) : written;
-    const holding = tests.filter((id) => !passes(results, id));
+    const holding = tests.filter((id) => !passes(hollow, id) || !passes(results, id));
     return {
       text,
       tests: holding.slice(0, MAX_LISTED),

@@ -3,7 +3,7 @@ import { type Evidence, type Failure, failureOf, NO_CHANGE, NO_EVIDENCE } from "
 import { goalsAmong, plannedFiles } from "../state/plan.ts";
 import { describeCheck } from "../state/project.ts";
 import { isRed, isTest, passing, type TestResult } from "../state/tests.ts";
-import { runAcceptance } from "./acceptance.ts";
+import { runAcceptance, withInherited } from "./acceptance.ts";
 import { CheckRuns } from "./check-runs.ts";
 import { type Checker, idOfCheck, type Job } from "./checker.ts";
 import { numberedTests } from "./criteria.ts";
@@ -87,7 +87,9 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
     ...unsound.failures,
     ...suite.failures.filter(({ id }) => !first.failures.some((other) => other.id === id)),
   ];
-  const proof = found.length ? {} : await prove(runs, subject, { kind, first, suite, goals });
+  const proof = found.length
+    ? {}
+    : await prove(runs, subject, { kind, first: withInherited(runs, first, suite.now), suite, goals });
   if (proof.brokenSuite) return toTester(proof.brokenSuite);
 
   const failures = proof.failures ?? found;

@@ -356,6 +356,25 @@ describe("other kinds of task:", () => {
     expectRefusal(await addTests("assert.equal(sum([1, 2]), 3)"), /repeat the old ones/);
   });
 
+  test("tests may be added to a base class", async () => {
+    const base = (more) =>
+      `from cart import Cart\n\n\nclass Base:\n    def test_one(self):\n        assert Cart([1]).total()\n${more}`;
+    const files = {
+      "cart.py": `${CART}\n    def total(self):\n        return sum(self.prices) + 0\n`,
+      "tests/__init__.py": base(""),
+      "tests/test_cart.py":
+        "import unittest\nfrom . import Base\n\n\nclass T(unittest.TestCase, Base):\n    pass\n",
+    };
+    const coder = [
+      { "tests/__init__.py": base("\n    def test_two(self):\n        assert Cart([1, 2]).total() == 3\n") },
+    ];
+    const result = await job({ files, coder, planned: { kind: "tests" } });
+    expectPass(result);
+    expect(result.calls("reviewer")[0].text).toMatch(
+      /catch a planted fault: .* at cart.py:6, which the old tests miss/,
+    );
+  });
+
   test("documents and comments need only that the checks hold", async () => {
     const docs = { "README.md": "sum() adds.\n", "src/stats.js": `// Adds.\n${SUM}` };
     const given = { files: STATS, planned: { kind: "static", criteria: ["It is said"] } };

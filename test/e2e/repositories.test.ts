@@ -82,7 +82,7 @@ test.each([
     ...HAPPY,
     coder: [file("add.js", GOOD) + file("add.test.js", ADD_TEST)],
     tester: [file("sum.test.js", ADD_TEST)],
-    reviewer: [review],
+    reviewer: () => review,
   };
   const w = await world(replies, { "add.js": BAD, "add.test.js": ADD_TEST.replace("5)", "-1)") });
   expect(await w.run({ maxIterations: 1 })).toMatchObject({

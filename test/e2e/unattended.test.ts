@@ -138,8 +138,8 @@ describe("resume pays for no finished call again", async () => {
 
     const runId = /^Run (\S+):/.exec(running.output.stderr)![1];
     const [finished, sent] = [(await w.events(runId, "call")).length, w.model.requests.length];
-    expect(await w.resume(runId)).toMatchObject({ status: "pass", iterations: 2, usage: { calls: 7 } });
-    expect(w.model.requests.length - sent).toBe(7 - finished);
+    expect(await w.resume(runId)).toMatchObject({ status: "pass", iterations: 2, usage: { calls: 8 } });
+    expect(w.model.requests.length - sent).toBe(8 - finished);
     expect(w.files()).toEqual(whole);
   });
 });

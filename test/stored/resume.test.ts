@@ -24,6 +24,10 @@ async function storedRun(name, replies = HAPPY) {
 
 const builder = ({ text }) => file(/task\d \((.*)\)/.exec(text)?.[1] ?? "add.js", GOOD);
 
+// No test loads the files of the large plan.
+const reviewer = () =>
+  JSON.stringify({ verdict: "PASS", confirmed: [2, 3, 4].map((id) => ({ name: `f${id}.js` })) });
+
 test.each([
   ["approval", ["--answer", "yes"], ["coder", "reviewer", "tester"]],
   ["candidates", [], ["coder", "reviewer"]],
@@ -32,7 +36,7 @@ test.each([
   ["reviewer", [], ["reviewer"]],
   ["repair", [], ["coder", "reviewer"]],
 ])("a run that 0.1.0 stopped at %s resumes, and buys no call twice", async (name, flags, calls) => {
-  const { id, dir, w } = await storedRun(name, { ...HAPPY, coder: builder });
+  const { id, dir, w } = await storedRun(name, { ...HAPPY, coder: builder, reviewer });
   expect((await w.cli("resume", id, ...flags, "--json")).json).toMatchObject({ status: "pass" });
   expect(w.model.requests.map(({ role }) => role).sort()).toEqual(calls);
   expect(readTree(dir)["add.js"]).toBe(GOOD);
