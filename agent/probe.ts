@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { diffLines } from "diff";
+import { diffArrays } from "diff";
 import type { Run } from "../runtime/run.ts";
 import { shellWords } from "../services/process.ts";
 import { excerpt } from "../services/sandbox/excerpt.ts";
@@ -7,7 +7,8 @@ import { runLine } from "./shell.ts";
 
 /** A script of the tester's that prints what the code does with unusual inputs. It has no expected values, and is not delivered. */
 export const PROBE = "probe.sh";
-const MAX_CHARS = 3000;
+const MAX_CHARS = 6000;
+const MAX_LINE_CHARS = 300;
 
 export function isProbe(path: string): boolean {
   return basename(path) === PROBE;
@@ -17,17 +18,27 @@ export async function keepProbe(run: Run, script: string): Promise<void> {
   await run.record.put("probe", await run.secrets.mask(script));
 }
 
-/** The lines of `output` and `other` that differ. */
-export function disagreement(output: string, other: string, name: string): string {
-  const parts = diffLines(other, output, { ignoreNewlineAtEof: true }).filter(
-    ({ added, removed }) => added || removed,
-  );
-  return parts
-    .map(({ added, value }) => value.trimEnd().replace(/^/gm, added ? "new: " : `${name}: `))
-    .join("\n");
+/** A long line keeps its input and its last words, which for a traceback are the error. */
+function linesOf(output: string): string[] {
+  const half = MAX_LINE_CHARS / 2;
+  return output
+    .trimEnd()
+    .split("\n")
+    .map((line) => (line.length > MAX_LINE_CHARS ? `${line.slice(0, half)}[…]${line.slice(-half)}` : line));
 }
 
-/** What the probe prints on `tree`, and where each of `others` disagrees. Nothing without a probe or a sandbox. */
+/** The lines that differ, each beside its counterpart. */
+function disagreement(own: string[], other: string[], name: string): string[] {
+  if (own.length === other.length)
+    return own.flatMap((line, index) =>
+      line === other[index] ? [] : [`${name}: ${other[index]}`, `new: ${line}`],
+    );
+  return diffArrays(other, own).flatMap(({ added, removed, value }) =>
+    added || removed ? value.map((line) => `${added ? "new" : name}: ${line}`) : [],
+  );
+}
+
+/** Where each of `others` disagrees with `tree` on the probe, then the rest. Nothing without a probe or a sandbox. */
 export async function runProbe(
   run: Run,
   tree: string,
@@ -35,16 +46,21 @@ export async function runProbe(
 ): Promise<string | undefined> {
   const script = await run.record.get<string>("probe");
   if (!script || !run.spec.sandbox) return undefined;
-  const outputOn = async (one: string): Promise<string> => {
+  const line = shellWords(["bash", "-c", await run.secrets.restore(script)]);
+  const outputOn = async (one: string): Promise<string[]> => {
     using copy = await run.copy("probe", one);
-    return (await runLine(run, copy, shellWords(["bash", "-c", await run.secrets.restore(script)]))).output;
+    return linesOf((await runLine(run, copy, line)).output);
   };
-  const output = await outputOn(tree);
-  const differences = await Array.fromAsync(Object.entries(others), async ([name, other]) => {
-    const text = disagreement(output, await outputOn(other), name);
-    return text
-      ? `Where the ${name} code differs:\n${excerpt(text, MAX_CHARS)}`
-      : `The ${name} code prints the same.`;
-  });
-  return [excerpt(output, MAX_CHARS), ...differences].join("\n");
+  const own = await outputOn(tree);
+  const differences = (
+    await Array.fromAsync(Object.entries(others), async ([name, other]) =>
+      disagreement(own, await outputOn(other), name),
+    )
+  ).flat();
+  const agreed = own.filter((text) => !differences.includes(`new: ${text}`));
+  const heading =
+    Object.keys(others).length && agreed.length
+      ? [`The same from the ${Object.keys(others).join(" and the ")} code:`]
+      : [];
+  return excerpt([...differences, ...heading, ...agreed].join("\n"), MAX_CHARS);
 }

@@ -29,7 +29,7 @@ For inputs whose right result is not stated, add ${PROBE} in the same way: a sho
 const TRY_FIRST =
   "The change is not made yet. If your tests use code or set-up that is there already, first write them with write_file and run them: they may fail only for want of the change. Files written so need not be in your reply.";
 const ADD =
-  "Add tests for the following, and keep those that there are. Take expected values from the requirement, not from the code. Pass over what no test can reach";
+  "Add tests for the following, to your own files or in a new one. Take expected values from the requirement, not from the code. Pass over what no test can reach";
 
 /** How tests are run where `subjects` lie: by their components' own checks, or else as their languages begin. */
 async function guidesFor(
