@@ -25,7 +25,7 @@ done
 (export XDG_CACHE_HOME="$measured" PATH="$measured/bin:$PATH" GCOV_ERROR_FILE="$TERCET_OUT/lines-c-errors"
 ${line}
 ); code=$?
-find "$TERCET_TOP" "$measured" -name '*.gcda' -exec gcov --json-format --stdout {} + >"$TERCET_OUT/lines-c-counts" 2>>"$TERCET_OUT/lines-c-errors"
+find "$TERCET_TOP" "$measured" -name '*.gcda' -newer "$TERCET_OUT/compiler" -exec gcov --json-format --stdout {} + >"$TERCET_OUT/lines-c-counts" 2>>"$TERCET_OUT/lines-c-errors"
 exit $code`;
 
 const Report = z.object({

@@ -1,6 +1,9 @@
 import { readFileSync } from "node:fs";
 import { type Coverage, linesOf, type Meter, overwriting, type Shape, statementsIn } from "../../coverage.ts";
 
+/** Before 3.10, these may run with no event. */
+const ELIDED = /^(pass|continue|break|\.\.\.)$/;
+
 const SHAPE: Shape = {
   grammar: "python",
   isStatement(node) {
@@ -35,11 +38,14 @@ export const pythonMeter: Meter = {
         const isPartial = facts.has("partial") || job.mentions(overwriting("PYTHONPATH"));
         const coverage: Coverage = {};
         for (const [index, path] of files.entries()) {
-          const lines = linesOf(await statementsIn(texts[index]!, SHAPE), ({ line, lastLine, scope }) => {
-            for (let at = line; at <= lastLine; at++)
-              if (facts.has(`${index} ${at} ${scope?.name ?? "<module>"}`)) return true;
-            return false;
-          });
+          const lines = linesOf(
+            await statementsIn(texts[index]!, SHAPE),
+            ({ from, to, line, lastLine, scope }) => {
+              for (let at = line; at <= lastLine; at++)
+                if (facts.has(`${index} ${at} ${scope?.name ?? "<module>"}`)) return true;
+              return facts.has("elides") && ELIDED.test(texts[index]!.slice(from, to)) ? undefined : false;
+            },
+          );
           if (!isPartial || !lines.missed.length) coverage[path] = lines;
         }
         return coverage;

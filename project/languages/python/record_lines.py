@@ -91,6 +91,8 @@ def trace():
         if event == "sys.settrace" and sys._getframe(1).f_code.co_name != "_bootstrap_inner":
             note("partial")
 
+    if sys.version_info < (3, 10):
+        note("elides")
     threading.settrace(on_call)
     sys.settrace(on_call)
     sys.addaudithook(on_audit)
