@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import stripJsonComments from "strip-json-comments";
 import type { TestSettings } from "../../language.ts";
 import type { Syntax } from "../../syntax.ts";
 import { parseManifest } from "./manifest.ts";
@@ -14,9 +15,7 @@ const STRICTNESS = /^(strict\w*|no(?!Emit)\w+|check\w+|skip\w+|allowUn\w+|exactO
 function valuesOf(name: string, text: string): unknown {
   if (!text || !/\.(jsonc?|ya?ml)$/.test(name)) return text;
   if (!name.includes(".json")) return parseYaml(text);
-  const without = (json: string, noise: string): string =>
-    json.replace(new RegExp(`("(?:\\\\.|[^"\\\\])*")|${noise}`, "g"), "$1");
-  return JSON.parse(without(without(text, "//.*|/\\*[^]*?\\*/"), ",(?=\\s*[\\]}])"));
+  return JSON.parse(stripJsonComments(text, { trailingCommas: true }));
 }
 
 function ofManifest(text: string): TestSettings {
