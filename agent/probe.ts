@@ -2,7 +2,6 @@ import { basename } from "node:path";
 import { diffArrays } from "diff";
 import type { Run } from "../runtime/run.ts";
 import { shellWords } from "../services/process.ts";
-import { excerpt } from "../services/sandbox/excerpt.ts";
 import { runLine } from "./shell.ts";
 
 /** A script of the tester's that prints what the code does with unusual inputs. It has no expected values, and is not delivered. */
@@ -62,5 +61,6 @@ export async function runProbe(
     Object.keys(others).length && agreed.length
       ? [`The same from the ${Object.keys(others).join(" and the ")} code:`]
       : [];
-  return excerpt([...differences, ...heading, ...agreed].join("\n"), MAX_CHARS);
+  const text = [...differences, ...heading, ...agreed].join("\n");
+  return text.length > MAX_CHARS ? `${text.slice(0, MAX_CHARS)}\n[cut]` : text;
 }
