@@ -168,7 +168,7 @@ export class CheckRuns {
   ): Promise<string> {
     return this.rewritten(this.trees.tree, files, async (file) => {
       const text = await textOf(file);
-      if (text === file.now || !keepsText) return text;
+      if (text === file.now || !keepsText || !isSourcePath(file.path)) return text;
       return `${text}\n${file.now.replace(/^/gm, /\.(py|rb|sh)$/.test(file.path) ? "# " : "// ")}\n`;
     });
   }

@@ -1,6 +1,6 @@
 import type { Coverage, FileCoverage } from "../project/coverage.ts";
-import { grammarOf, hollowOut, languageOf } from "../project/files.ts";
-import { type Named, splice } from "../project/syntax.ts";
+import { grammarOf, hollowOut, isTestPath, languageOf } from "../project/files.ts";
+import type { Named } from "../project/syntax.ts";
 import { blankUnits, changedUnits } from "../project/units.ts";
 import { isInside } from "../services/workspace/paths.ts";
 import type { Lines } from "../state/evidence.ts";
@@ -28,6 +28,24 @@ export interface Execution {
 
 function wholeFile(edit: Edit): Unit {
   return { edit, name: "", from: 0, to: edit.now.length };
+}
+
+function isPage(path: string): boolean {
+  return /\.html?$/i.test(path);
+}
+
+/** A page is code if a script inside it has changed. */
+function pagesIn({ edits }: CheckRuns): Unit[] {
+  const scriptsIn = (text: string): string =>
+    Array.from(text.matchAll(/<script\b(?![^>]*json)[^>]*>([^]*?)<\/script/gi), ([, code]) =>
+      code!.trim(),
+    ).join("");
+  return edits
+    .filter(
+      ({ path, old, now }) =>
+        isPage(path) && !isTestPath(path) && scriptsIn(now) && scriptsIn(now) !== scriptsIn(old),
+    )
+    .map(wholeFile);
 }
 
 async function unitsIn(edit: Edit, coverage: FileCoverage | undefined): Promise<Unit[]> {
@@ -61,7 +79,8 @@ async function isDependedOn(runs: CheckRuns, units: Unit[], jobs: Job[]): Promis
   const byFile = Map.groupBy(units, ({ edit }) => edit);
   const tree = await runs.altered([...byFile.keys()], (edit) => {
     const own = byFile.get(edit)!;
-    return own[0]!.name ? blankUnits(edit.path, edit.now, own) : splice(edit.now, [{ ...own[0]!, text: "" }]);
+    if (isPage(edit.path)) return edit.now.replace(/<script\b/gi, '$& type="text/plain"');
+    return own[0]!.name ? blankUnits(edit.path, edit.now, own) : "";
   });
   const [now, blanked] = [await runs.results(runs.trees.tree, jobs), await runs.results(tree, jobs)];
   return passing(now).some((id) => !passes(blanked, id));
@@ -109,6 +128,9 @@ export async function findExecution(
   const coverage = unionOf(runs.performed);
   const green = unionOf(runs.performed.filter(({ results }) => !results.some(isRed)));
   const units = (await Array.fromAsync(runs.sources, (edit) => unitsIn(edit, coverage[edit.path]))).flat();
+  // A witness has already failed with the one changed function taken out.
+  const isSettled = hasWitness && units.length === 1 && runs.sources.length === 1 && !pagesIn(runs).length;
+  units.push(...pagesIn(runs));
   // A job that could not measure a file may still have run it.
   const isWhole = (path: string): boolean =>
     runs.performed.every(
@@ -118,8 +140,6 @@ export async function findExecution(
     (unit) => isWhole(unit.edit.path) && hasRun(unit, coverage[unit.edit.path]) === false,
   );
   const unknown = units.filter((unit) => !missed.includes(unit) && !hasRun(unit, green[unit.edit.path]));
-  // A witness has already failed with the one changed function taken out.
-  const isSettled = hasWitness && units.length === 1 && runs.sources.length === 1;
   const idle = quick && !isSettled ? await findIdle(runs, unknown, quick) : [];
   return {
     unrun: [

@@ -2,15 +2,16 @@ import { eventsOf, type RunEvent } from "../../state/events.ts";
 import type { Evidence } from "../../state/evidence.ts";
 import { describeLines, keptEvidence } from "../../state/proof.ts";
 import type { RunResult } from "../../state/result.ts";
-import { refOf } from "../../state/tests.ts";
+import { declaredName } from "../../state/tests.ts";
 import { formatUsage, print } from "./output.ts";
 
 const MARGIN = 9;
 const MAX_TESTS = 3;
 
 function criterionLines({ text, tests }: Evidence["criteria"][number]): string[] {
-  const names = tests.slice(0, MAX_TESTS).map((id) => refOf(id).names.at(-1) ?? id);
-  const more = tests.length > MAX_TESTS ? ` and ${tests.length - MAX_TESTS} more` : "";
+  const all = [...new Set(tests.map((id) => declaredName(id) || id))];
+  const names = all.slice(0, MAX_TESTS);
+  const more = all.length > MAX_TESTS ? " and more" : "";
   return tests.length ? [`✓ ${text}`, `  ${names.join(", ")}${more}`] : [`· ${text}`, "  no test shows it"];
 }
 

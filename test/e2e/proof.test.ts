@@ -189,6 +189,25 @@ describe("the change must run:", () => {
     expectPass(await job({ ...refactor, coder: [{ "src/tax.js": tax("+") }], tester }));
   });
 
+  test("a page's script, which reading its text does not run", async () => {
+    const coder = [{ "index.html": "<p></p><script>globalThis.total = 1 + 2;</script>\n" }];
+    const check = (body) => [
+      {
+        "page.test.js": `const page = () => require("node:fs").readFileSync("index.html", "utf8");\nrequire("node:test").test("c1", () => ${body});\n`,
+      },
+    ];
+    expectRefusal(
+      await job({ coder, tester: check('require("node:assert").match(page(), /total = /)') }),
+      /index.html is changed, and no test runs it/,
+    );
+    expectPass(
+      await job({
+        coder,
+        tester: check('require("node:assert").equal(eval(/<script>(.*)</.exec(page())[1]), 3)'),
+      }),
+    );
+  });
+
   test("where no coverage is to be had, blanking tells", async () => {
     const files = {
       Makefile: "test:\n\tfor t in tests/*.sh; do sh $$t || exit 1; done\n",
