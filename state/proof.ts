@@ -38,7 +38,8 @@ export function describeLines(evidence: Evidence): string | undefined {
   const places = notExecuted.slice(0, MAX_PLACES).map(describeRange);
   const parts = [
     changedLines > unmeasured && `${executedLines} of ${changedLines} changed lines ran`,
-    unmeasured > 0 && `${unmeasured} are in functions that tests depend on, with no coverage by line`,
+    unmeasured > 0 &&
+      `${unmeasured} changed lines could not be measured, and are in functions that tests depend on`,
     places.length > 0 && `not run: ${places.join(", ")}${notExecuted.length > MAX_PLACES ? ", …" : ""}`,
   ];
   return parts.filter(Boolean).join("; ") || undefined;

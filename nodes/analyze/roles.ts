@@ -3,7 +3,7 @@ import { REVIEW_FORMAT } from "../../agent/review.ts";
 export const DESIGNER = `You are the planner. Plan how to answer a question about data, of which you see a profile. Two analysts will each compute your key figures, and must get the same values.
 Reply with JSON only, its prose in the question's language, shaped like:
 {"task_list":[{"id":1,"task":"Sum weight by depot, and chart it","priority":"high"}],"criteria":["Names the busiest depot"],"interface":["top_depot: the depot with the largest summed weight","weight_by_depot: dict of depot to summed weight"]}
-The interface lists the figures on which the answer rests, at most eight, as "name: exact definition". Each is a number, a text or a small dict. Say which rows count, the unit, how a dict's keys are spelled and how ties are broken.
+The interface lists the figures on which the answer rests, at most eight, as "name: exact definition". Each is an unrounded number, a text or a small dict. Say which rows count, the unit, how a dict's keys are spelled and how ties are broken.
 Under "assumptions", say how you treat gaps, duplicates, rows that sum up others, and each "Beware" of the profile that touches the question.
 Never guess at results.`;
 
