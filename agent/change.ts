@@ -26,7 +26,7 @@ export async function describeChange(
     const fits = !content.includes("\0") && shown.length <= room;
     if (fits) room -= shown.length;
     isWhole &&= fits;
-    parts.push(fits ? `${title}\n${fenced(shown)}` : `${title}: not shown; read it if it matters`);
+    parts.push(fits ? `${title}\n${fenced(shown)}` : `${title}: not shown`);
   }
   return { text: parts.join("\n"), isWhole };
 }

@@ -14,6 +14,7 @@ import {
   showDocument,
 } from "../agent/briefing.ts";
 import type { Context } from "../runtime/context.ts";
+import { withoutSuite } from "../agent/shared-tests.ts";
 import { editFile } from "../agent/tools/edit-file.ts";
 import { converse } from "../agent/loop.ts";
 import { describeChange, recordDraft } from "../agent/change.ts";
@@ -69,7 +70,13 @@ async function work(
   const { requirement, plan, start, outline, baseline, suite, feedback, iteration, stall, coders } = state;
   const [from, tasks] = [state.next === "restart" ? start : state.candidate, plan.task_list];
   const { run } = context;
-  const tree = await run.snapshots.graft(from, suite.tree, suite.files);
+  const given = suite.files.length ? await run.snapshots.files(start) : [];
+  // The candidate already holds what the tester added to the user's files.
+  const tree = await run.snapshots.graft(
+    from,
+    suite.tree,
+    suite.files.filter((path) => from === start || !given.includes(path)),
+  );
   using copy = await run.copy(context.speaker, tree);
   const files = await run.snapshots.files(tree);
   const putBack: string[] = [];
@@ -80,7 +87,7 @@ async function work(
     putBack,
     request: [requirement, ...tasks.map(({ task }) => task)].join("\n"),
     forbids: (path) =>
-      suite.files.includes(path)
+      suite.files.includes(path) && !given.includes(path)
         ? "The acceptance tests are not yours to change. If one is wrong, say why."
         : undefined,
   };
@@ -159,8 +166,8 @@ async function work(
     giveUp: (reason) => ({ looped: reason === "looped" }),
   });
 
-  // Whatever a command did to the acceptance tests is left behind here.
-  const draft = await run.snapshots.graft(await copy.snapshot(), start, suite.files);
+  // Whatever was done to the acceptance tests is left behind here.
+  const draft = await withoutSuite(run, await copy.snapshot(), start, suite);
   if (copy.touched) {
     const leftOut = [...(await copy.unstored("--directory")), ...copy.repositories];
     await run.record.put(`omissions/${context.speaker}/${iteration}`, {

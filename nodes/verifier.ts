@@ -1,4 +1,5 @@
 import { runProbe } from "../agent/probe.ts";
+import { withSuite } from "../agent/shared-tests.ts";
 import { defineNode, joining, type Node } from "../runtime/define-node.ts";
 import { compareRanks, type Evidence, needsReview, rankOf } from "../state/evidence.ts";
 import type { Suite } from "../state/graph-state.ts";
@@ -39,7 +40,7 @@ export const verifier: Node<"verifier"> = joining(
           const evidence = await gatherEvidence(run.checker, {
             ...task,
             ...termsOf(suite, iteration),
-            tree: await run.snapshots.graft(draft, suite.tree, suite.files),
+            tree: await withSuite(run, draft, start, suite),
             drafted: await run.snapshots.changedPaths(start, draft),
           });
           if (evidence.brokenSuite || !(evidence.failed || evidence.unproven || evidence.waivers.length))

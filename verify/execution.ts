@@ -50,7 +50,7 @@ function pagesIn({ edits }: CheckRuns): Unit[] {
 
 async function unitsIn(edit: Edit, coverage: FileCoverage | undefined): Promise<Unit[]> {
   const { path, old, now } = edit;
-  if (!grammarOf(path)) return [wholeFile(edit)];
+  if (!grammarOf(path)) return old === now ? [] : [wholeFile(edit)];
   const units = (await changedUnits(path, old, now)).map((unit) => ({ ...unit, edit }));
   // In a language whose files are loaded one by one, new values need that much.
   const hasUnloadedValues =

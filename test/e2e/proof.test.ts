@@ -432,6 +432,26 @@ test.each([
   expect(await slugJob({ requirement, coder, reviewer })).toMatchObject({ status: "pass", iterations: 1 });
 });
 
+test("the coder may update an old test in a file that the tester adds to", async () => {
+  const path = "test/slug.test.js";
+  const added =
+    'require("node:test").test("c1 joins", () => require("node:assert").equal(slug("a b"), "a_b"));\n';
+  const old = `${SLUG[path]}\n// The end.\n`;
+  const result = await slugJob({
+    requirement: "Join words with underscores",
+    files: { ...SLUG, [path]: old },
+    maxIterations: 2,
+    coder: [
+      { "slug.js": JS.old.replace('"-"', '"_"') },
+      { text: "DONE", ...call("edit_file", { path, old_text: "top-10", new_text: "top_10" }) },
+    ],
+    tester: [{ [path]: old + added }],
+    reviewer: [confirm(path, "with underscores")],
+  });
+  expectPass(result);
+  expect(result.w.read(path)).toBe(old.replace("top-10", "top_10") + added);
+});
+
 describe("the roles", () => {
   const lastResult = (request) => request.body.messages.at(-1).content;
 
