@@ -39,6 +39,22 @@ const OWN_TASKS: Record<string, Task> = {
   },
 };
 
+/** What Tercet's tester is asked for beyond a task's own tests: the criteria, through the command line. */
+const commandTests = (program: string): string => `import subprocess, sys, unittest
+
+
+def run(*args):
+    return subprocess.run([sys.executable, "${program}", *args], capture_output=True, text=True)
+
+
+class CommandTest(unittest.TestCase):
+    def test_c1_adds(self):
+        self.assertEqual(float(run("2", "+", "3").stdout), 5)
+
+    def test_c2_unknown_operator(self):
+        self.assertIn("operator", run("2", "?", "3").stderr)
+`;
+
 const isTest = (path: string): boolean => /(^|\/)test_|\.test\./.test(path);
 const asText = (files: [string, string][]): Reply => ({
   text: files.map(([path, content]) => `${path}\n\`\`\`\n${content}\`\`\``).join("\n"),
@@ -48,7 +64,11 @@ const asText = (files: [string, string][]): Reply => ({
 function tercetReply({ solution = {}, edit }: Task, request: Request): Reply {
   const files = Object.entries(solution);
   const sources = files.filter(([path]) => !isTest(path));
-  if (request.role === "tester") return asText(files.filter(([path]) => isTest(path)));
+  if (request.role === "tester")
+    return asText([
+      ...files.filter(([path]) => isTest(path)),
+      ["test_command.py", commandTests(sources[0]![0])],
+    ]);
   if (request.role === "reviewer") return { text: '{"verdict":"PASS","findings":[]}' };
   if (request.role === "coder")
     return edit ? { text: "DONE", calls: [["edit_file", edit]] } : asText(sources);
@@ -121,8 +141,8 @@ async function measure(task: Task, pi: string | undefined): Promise<Record<strin
     "Input tokens": input,
     "Output tokens": output,
     "Cost, $ per 1,000 runs": (input * PRICE.input + output * PRICE.output) / 1000,
-    // The tester's call runs beside the coder's.
-    "Calls on the critical path": mock.requests.filter(({ role }) => role !== "tester").length,
+    // The tester's first call runs beside the coder's.
+    "Calls on the critical path": mock.requests.length - Math.min(1, mock.of("tester").length),
     "Start to first request, s": ((mock.requests[0]?.at ?? NaN) - startedAt) / 1000,
     "Whole run, s": seconds,
     "Own CPU, s": ownCpu,

@@ -9,6 +9,7 @@ import type { Lines } from "../../state/evidence.ts";
 import { describeLines, keptEvidence } from "../../state/proof.ts";
 import { describeCheck } from "../../state/project.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
+import { declaredName, idOf, refOf } from "../../state/tests.ts";
 import { formatCost, formatSeconds, formatUsage } from "../cli/output.ts";
 import { type Html, html } from "./html.ts";
 import { markDiff } from "./marked-diff.ts";
@@ -17,17 +18,22 @@ import { STYLE } from "./style.ts";
 const MAX_DIFF_LINES = 3000;
 const MAX_TEST_ROWS = 300;
 
+/** A test with many cases is named once. */
+function withoutCases(ids: string[]): string[] {
+  return [...new Set(ids.map((id) => idOf(refOf(id).holder, declaredName(id) || undefined)))];
+}
+
 function criteria(events: RunEvent[]): Html {
   const evidence = keptEvidence(events);
   if (!evidence) return html`<p class="faint">No checks ran on this change.</p>`;
   const names = (ids: string[]): Html[] => ids.map((id) => html`<div><code>${id}</code></div>`);
   const rows = evidence.criteria.map(
     ({ text, tests }) =>
-      html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(tests)}</span>` : html`<span class="skip">No test shows it</span>`}</td></tr>`,
+      html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(withoutCases(tests))}</span>` : html`<span class="skip">No test shows it</span>`}</td></tr>`,
   );
   const facts = {
     Commands: evidence.checks.map(describeCheck),
-    "Fail without the change, pass with it": evidence.witnesses,
+    "Fail without the change, pass with it": withoutCases(evidence.witnesses),
     "Planted fault that they catch": evidence.fault ? [evidence.fault] : [],
     "Failed before, and still do": evidence.oldFailures,
     Flaky: evidence.flaky,
