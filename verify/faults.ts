@@ -98,21 +98,27 @@ export async function findCatch(
   const { project } = runs.checker;
   const { base, tree } = runs.trees;
   using view = await project.view(tree);
-  const tests = runs.edits.filter(({ path }) => isTestPath(path));
-  const components = await project.components();
-  const near = await Array.fromAsync(tests, async ({ path, now }) => {
-    const loaded = await loadedBy(path, view);
-    const isNear = (other: string): boolean =>
-      loaded ? loaded.has(other) : componentOf(other, components) === componentOf(path, components);
-    return view.files.filter(
-      (other) => isSourcePath(other) && (isNear(other) || mentions(`${requirement} ${now}`, other)),
-    );
-  });
-  const paths = [...new Set(near.flat())].slice(0, MAX_FILES);
-  const faults = await faultsFor(paths, view, requirement, tests.map(({ now }) => now).join("\n"));
-
   const now = await runs.results(tree, jobs);
   const fresh = passing(now).filter((id) => !runs.before.has(id));
+  const tests = runs.edits.filter(({ path }) => isTestPath(path));
+  const written = tests.map((edit) => edit.now).join("\n");
+  // A base class or a table of cases need not import the code: the files that run it do.
+  const holders = new Set([
+    ...tests.map(({ path }) => path),
+    ...fresh.flatMap((id) => now.get(id)?.file ?? []),
+  ]);
+  const components = await project.components();
+  const sources = view.files.filter(isSourcePath);
+  const near = await Array.fromAsync(holders, async (path) => {
+    const loaded = await loadedBy(path, view);
+    return sources.filter((other) =>
+      loaded ? loaded.has(other) : componentOf(other, components) === componentOf(path, components),
+    );
+  });
+  const named = sources.filter((path) => mentions(`${requirement} ${written}`, path));
+  const paths = [...new Set([...named, ...near.flat()])].slice(0, MAX_FILES);
+  const faults = await faultsFor(paths, view, requirement, written);
+
   const catches: Catch[] = [];
   for (const fault of faults.slice(0, MAX_FAULTS)) {
     const faulty = await runs.altered([fault], ({ now: text }) => text, false);

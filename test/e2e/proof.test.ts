@@ -377,15 +377,19 @@ describe("other kinds of task:", () => {
 
   test("tests may be added to a base class", async () => {
     const base = (more) =>
-      `from cart import Cart\n\n\nclass Base:\n    def test_one(self):\n        assert Cart([1]).total()\n${more}`;
+      `class Base:\n    def test_one(self):\n        assert self.Made([1]).total()\n${more}`;
     const files = {
       "cart.py": `${CART}\n    def total(self):\n        return sum(self.prices) + 0\n`,
       "tests/__init__.py": base(""),
       "tests/test_cart.py":
-        "import unittest\nfrom . import Base\n\n\nclass T(unittest.TestCase, Base):\n    pass\n",
+        "import unittest\nfrom cart import Cart\nfrom . import Base\n\n\nclass T(unittest.TestCase, Base):\n    Made = Cart\n",
     };
     const coder = [
-      { "tests/__init__.py": base("\n    def test_two(self):\n        assert Cart([1, 2]).total() == 3\n") },
+      {
+        "tests/__init__.py": base(
+          "\n    def test_two(self):\n        assert self.Made([1, 2]).total() == 3\n",
+        ),
+      },
     ];
     const result = await job({ files, coder, planned: { kind: "tests" } });
     expectPass(result);
