@@ -1,7 +1,7 @@
 import { join, relative } from "node:path";
 import { isInside } from "../services/workspace/paths.ts";
 import type { Check, Component, Needs } from "../state/project.ts";
-import { CONFIG_FILE, type Configured, readConfig } from "./config.ts";
+import { type Configured, readConfig } from "./config.ts";
 import { languageOf } from "./files.ts";
 import { LANGUAGES, RUNNERS, runnerNamed } from "./languages/index.ts";
 import { checkIn, checksOf, type LineReader } from "./steps.ts";
@@ -44,9 +44,9 @@ async function configure(
 }
 
 /** What the languages detect, with the project's own file laid over it. */
-export async function findComponents(project: ProjectView): Promise<Component[]> {
+export async function findComponents(project: ProjectView, config: string): Promise<Component[]> {
   const holds = (dir: string): boolean => dir === "." || project.within(dir).files.length > 0;
-  const configured = await readConfig(project.text(CONFIG_FILE), holds);
+  const configured = await readConfig(config, holds);
   const detected = (await Promise.all(LANGUAGES.map((language) => language.components(project)))).flat();
   const hasOwnTests = ({ dir }: Component): boolean =>
     detected.some(

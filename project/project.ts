@@ -2,10 +2,12 @@ import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import type { Outcome } from "../services/sandbox/sandbox.ts";
 import type { RunRecord } from "../services/store/record.ts";
+import { readUserText } from "../services/text-file.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import type { Component } from "../state/project.ts";
 import { type CommandParts, Commands, type Execution, type TreePackages } from "./commands.ts";
 import { findComponents } from "./components.ts";
+import { CONFIG_FILE } from "./config.ts";
 import { Packages } from "./packages.ts";
 import { type ProjectView, viewOf } from "./view.ts";
 
@@ -72,16 +74,14 @@ export class Project {
 
   async componentsOf(tree: string): Promise<Component[]> {
     using view = await this.view(tree);
-    const components = await findComponents(view);
+    const { dir } = this.parts.spec;
+    const isIgnored = (path: string): boolean =>
+      !view.has(path) && Boolean(lstatSync(join(dir, path), { throwIfNoEntry: false })?.isFile());
+    const config = isIgnored(CONFIG_FILE) ? readUserText(join(dir, CONFIG_FILE)) : view.text(CONFIG_FILE);
     // Tests look for this file by convention, and it is seldom committed.
-    return components.map((component) => {
+    return (await findComponents(view, config)).map((component) => {
       const path = join(component.dir, ".env.test");
-      if (
-        component.envFiles ||
-        view.has(path) ||
-        !lstatSync(join(this.parts.spec.dir, path), { throwIfNoEntry: false })?.isFile()
-      )
-        return component;
+      if (component.envFiles || !isIgnored(path)) return component;
       return {
         ...component,
         envFiles: [path],

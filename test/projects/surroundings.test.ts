@@ -23,7 +23,7 @@ const needing = (expression, value) =>
   jsTest(`test("needs", () => assert.equal(${expression}, "${value}"));`);
 const config = (lines) => `[[component]]\ndir = "."\n${lines}\n`;
 
-test("a test that lacks a variable says so, and --env or tercet.toml gives it", async () => {
+test("a test that lacks a variable says so, and --env or tercet.toml gives it, even one that git ignores", async () => {
   const files = { ...BUGGY, "mode.test.js": needing("process.env.APP_MODE", "test") };
   const w = await world(FIXING, files, { APP_MODE: "test" });
   expect((await w.cli("run", "add", "--json")).json).toMatchObject({
@@ -33,7 +33,11 @@ test("a test that lacks a variable says so, and --env or tercet.toml gives it", 
     ),
   });
   expect((await w.cli("run", "add", "--env", "APP_MODE", "--json")).json.message).toMatch(/^2 checks pass/);
-  const configured = await world(FIXING, { ...files, "tercet.toml": config('env = { APP_MODE = "test" }') });
+  const configured = await world(FIXING, {
+    ...files,
+    "tercet.toml": config('env = { APP_MODE = "test" }'),
+    ".gitignore": "tercet.toml\n",
+  });
   expect((await configured.run()).message).toMatch(/^2 checks pass/);
 });
 
