@@ -6,12 +6,38 @@ import { definedNames, isSourcePath } from "../project/files.ts";
 import { isSecret } from "../services/workspace/paths.ts";
 import { ripgrep } from "../services/workspace/search.ts";
 
-const OUTLINE_TOKENS = 1200;
+const OUTLINE_TOKENS = 800;
 const FILLER = /^(the|and|for|that|this|with|from|when|should|must|add|fix|bug|make|are|not|pass|tests?)$/;
 export const GENERATED = /(^|\/)(package-lock\.json|pnpm-lock\.yaml|go\.sum|[^/]*\.lock|[^/]*\.min\.\w+)$/;
 
-/** Scores files by the requirement's words in their path and text. Rare words weigh most. */
-async function scoreFiles(copy: Copy, files: string[], requirement: string): Promise<Map<string, number>> {
+const DEFINES = String.raw`\b(?:class|def|fn|func(?: \(.*?\))?|function|struct|interface|enum|trait|type) +`;
+const MAX_NAMES = 200;
+
+type Definition = Record<"path" | "line" | "name", string>;
+
+/** Where the words of a requirement seem to be defined. It is only a hint, and parsing every file would take too long. */
+async function definitionsOf(copy: Copy, requirement: string): Promise<Definition[]> {
+  const names = [...new Set(requirement.match(/[A-Za-z_]\w{2,}/g))].slice(0, MAX_NAMES);
+  // Plain words count only where they are written as code.
+  const inCode = names.filter(
+    (name) => new RegExp(`[.\`]${name}\\b|\\b${name}\\(`).test(requirement) || /_|.[A-Z]/.test(name),
+  );
+  if (!inCode.length) return [];
+  const flags = ["--only-matching", "--null", "--line-number", "--max-filesize=1M", "--replace=$1"];
+  const { stdout } = await ripgrep(copy, [...flags, `${DEFINES}(${inCode.join("|")})\\b`]);
+  return Array.from(
+    stdout.toString().matchAll(/^([^\0\n]+)\0(\d+):(.+)$/gm),
+    ([, path = "", line = "", name = ""]) => ({ path, line, name }),
+  );
+}
+
+/** Scores files by the requirement's words in their path, text and definitions. Rare words weigh most. */
+async function scoreFiles(
+  copy: Copy,
+  files: string[],
+  requirement: string,
+  definitions: Definition[],
+): Promise<Map<string, number>> {
   const words = requirement.toLowerCase().match(/[a-z_][a-z\d_]{2,}|\p{Script=Han}{2}/gu) ?? [];
   const stems = words
     .filter((word) => !FILLER.test(word))
@@ -38,13 +64,19 @@ async function scoreFiles(copy: Copy, files: string[], requirement: string): Pro
       2,
     );
   }
+  for (const same of Map.groupBy(definitions, ({ name }) => name).values())
+    credit([...new Set(same.map(({ path }) => path))], 4);
   return scores;
 }
 
 /** The files most likely to matter, with what they define, within a fixed budget whatever the project's size. */
 export async function outline(copy: Copy, files: string[], requirement: string): Promise<string> {
   const listed = files.filter((path) => !GENERATED.test(path));
-  const scores = listed.length > 20 ? await scoreFiles(copy, listed, requirement) : new Map<string, number>();
+  const isLarge = listed.length > 20;
+  const definitions = isLarge ? await definitionsOf(copy, requirement) : [];
+  const scores = isLarge
+    ? await scoreFiles(copy, listed, requirement, definitions)
+    : new Map<string, number>();
   const ranked = listed
     .map((path) => ({
       path,
@@ -55,9 +87,14 @@ export async function outline(copy: Copy, files: string[], requirement: string):
   const lines: string[] = [];
   let tokens = 0;
   for (const { path } of ranked) {
-    const names = isSourcePath(path)
-      ? (await definedNames(path, copy.text(path).slice(0, 200_000))).slice(0, 10)
-      : [];
+    const asked = definitions
+      .filter((found) => found.path === path)
+      .map(({ name, line }) => `${name}:${line}`);
+    const names = (
+      asked.length || !isSourcePath(path)
+        ? asked
+        : await definedNames(path, copy.text(path).slice(0, 200_000))
+    ).slice(0, 10);
     const line = names.length ? `${path}: ${names.join(" ")}` : path;
     if ((tokens += estimateTokens(line) + 1) > OUTLINE_TOKENS) break;
     lines.push(line);

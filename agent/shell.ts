@@ -7,6 +7,8 @@ import type { Copy } from "../services/workspace/copy.ts";
 const ALLOWED =
   /^(python3? -m (pytest|unittest)|pytest|node --test|go test|cargo test|mvn test)( (-[qvx]|\.\/\.\.\.|(?!.*\.\.)\w[\w./:-]*))*$/;
 
+const MAX_CHARS = 12_000;
+
 function timeoutOf({ spec }: Run): number {
   return (spec.checkTimeout ?? 120) * 1000;
 }
@@ -33,6 +35,13 @@ export async function runLine(run: Run, copy: Copy, line: string): Promise<Outco
   return outcome;
 }
 
+/** A command that succeeds may be printing code, which an excerpt of its troubles would shred. */
 export function showOutcome(run: Run, outcome: Outcome): string {
-  return `${excerpt(outcome.output, 6000)}\n${describeStop(outcome, timeoutOf(run))}`;
+  const room = Math.min(MAX_CHARS, run.model.inputTokens / 2);
+  const text = excerpt(outcome.output, outcome.exitCode === 0 ? Infinity : room / 2);
+  const shown =
+    text.length > room
+      ? `${text.slice(0, room * 0.75)}\n[${text.length - room} characters are left out here]\n${text.slice(-room / 4)}`
+      : text;
+  return `${shown}\n${describeStop(outcome, timeoutOf(run))}`;
 }

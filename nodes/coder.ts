@@ -31,7 +31,7 @@ const NEXT =
   "Checks and a review follow your turn, and a tester writes the new tests, unless tests are the task.";
 const SYSTEM = `You are the coder. Meet the requirement with complete, idiomatic code that keeps to the plan's interface, and change nothing else. Mend a bug at its cause, wherever that shows. ${NEXT}
 Give a new or short file in your reply, which ends your turn: ${FILE_FORMAT}. Change a long one with edit_file, and say DONE in the message whose edits finish the work. To get a package, add it to the manifest.
-Never weaken, skip or special-case tests, and never leave placeholders. If it cannot be done, reply "CANNOT: " and why, in the requirement's language.`;
+Update a test only if the requirement outdates it. Never skip or special-case one, or leave placeholders. If it cannot be done, reply "CANNOT: " and why, in the requirement's language.`;
 
 /** Candidates and fresh attempts are of use only if they differ. */
 const FRESH_TEMPERATURE = 0.8;
@@ -112,8 +112,7 @@ async function work(
   );
   const user = briefing({
     "Project rules": projectRules(copy, files, clues),
-    "Project files":
-      onlyFile || !planned.some((path) => files.includes(path)) || files.length > 30 ? outline : "",
+    "Project files": onlyFile || !planned.some((path) => files.includes(path)) ? outline : "",
     Requirement: requirement,
     Tasks: taskLines,
     Interface: plan.interface,

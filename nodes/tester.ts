@@ -138,7 +138,7 @@ export const tester: Node<"tester"> = defineNode({
     const hasTools = files.length > 0;
     const user = briefing({
       "Project rules": projectRules(copy, files, clues),
-      "Project files": outline,
+      "Project files": !(example && planned.some((path) => files.includes(path))) && outline,
       [isSighted ? "The changed code" : "Files as they are before the change"]: isSighted
         ? showFiles(copy, changed.filter(isSourcePath), run.model.inputTokens / 3, true)
         : namedFiles(run, copy, files, clues),

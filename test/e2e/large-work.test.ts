@@ -149,3 +149,21 @@ describe("a batch", () => {
     expect(w.model.requests[1].at - w.model.requests[0].at).toBeGreaterThanOrEqual(2000);
   });
 });
+
+test("in a large project, roles are led to the definitions that the requirement names, and can read them", async () => {
+  const others = Array.from({ length: 30 }, (_, index) => [`user${index}.js`, "// It calls addUp.\n"]);
+  const long = Array.from({ length: 900 }, (_, index) => `// line ${index + 1}: no Error here\n`).join("");
+  const calls = [
+    ["read_file", { path: "lib/sums.js", line: 901, count: 1 }],
+    ["run", { command: "cat lib/sums.js" }],
+  ];
+  const w = await world(
+    { ...HAPPY, coder: [{ calls }, file("add.js", GOOD)] },
+    { ...Object.fromEntries(others), "lib/sums.js": `${long}function addUp() {}\n// after\n` },
+  );
+  await w.run({ requirement: "add, as addUp does" });
+  expect(w.model.of("planner")[0].text).toContain("# Project files\nlib/sums.js: addUp:901\n");
+  const { text } = w.model.of("coder")[1];
+  expect(text).toContain("function addUp() {}\n[903 lines in all; go on with line=902]");
+  expect(text).toMatch(/line 2: no Error here\n[^]*\n\[\d+ characters are left out here\]\n[^]*\/\/ after/);
+});
