@@ -62,6 +62,13 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
   if (first.flaw) return toTester(first.flaw);
 
   const guard = await guardTests(edits, await runs.withChangedInlineTests(), checks);
+  const meddling = guard.waivers.find(
+    ({ name }) => acceptance.includes(name) && !subject.drafted.includes(name),
+  );
+  if (meddling)
+    return toTester(
+      `${meddling.name} ${meddling.why}, which bears on the user's own tests. Do without that.`,
+    );
   const goals = goalsAmong(
     plan,
     [...before.keys()].filter((id) => isRed(before.get(id))),
