@@ -1,5 +1,6 @@
 export { graph as analyze } from "./graphs/analyze.ts";
 export { graph as basic } from "./graphs/basic.ts";
+export { graph as check } from "./graphs/check.ts";
 export { graph as code, codeGraph } from "./graphs/code.ts";
 export {
   afterApproval,
@@ -11,6 +12,7 @@ export {
   passOrFail,
 } from "./graphs/routes.ts";
 export { type DriveOptions, type Graph, resumeGraph, runGraph, streamGraph } from "./runtime/drive.ts";
+export { snapshotFolder } from "./runtime/snapshot-folder.ts";
 export { runAsScript } from "./graphs/script.ts";
 export { graph as write } from "./graphs/write.ts";
 
@@ -39,6 +41,7 @@ export { decide, type Decision } from "./state/decision.ts";
 export { type Verdict, verdictOf } from "./state/verdict.ts";
 export { TercetError } from "./state/errors.ts";
 export type { RunEvent } from "./state/events.ts";
+export type { Finding } from "./state/findings.ts";
 export { Input, State } from "./state/graph-state.ts";
 export type { RunRequest } from "./state/options.ts";
 export type { RunResult } from "./state/result.ts";

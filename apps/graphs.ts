@@ -3,6 +3,7 @@ import type { Graph } from "../runtime/drive.ts";
 
 const GRAPHS: Record<string, () => Promise<{ graph: Graph }>> = {
   code: () => import("../graphs/code.ts"),
+  check: () => import("../graphs/check.ts"),
   basic: () => import("../graphs/basic.ts"),
   write: () => import("../graphs/write.ts"),
   analyze: () => import("../graphs/analyze.ts"),

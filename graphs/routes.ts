@@ -27,14 +27,18 @@ export function afterApproval({ next }: Pick<State, "next">): "GO" | "REVISE" | 
   return next === "plan" ? "REVISE" : next === "deliver" ? "DECLINED" : "GO";
 }
 
-/** The tester works beside the coders, unless there is nothing to run, or the user's own failing tests cover the criteria. */
-export function afterInstall(state: State): ("CODE" | "TEST" | Send)[] {
-  const { plan, baseline } = state;
+/** Not if there is nothing to run, or the user's own failing tests cover the criteria. */
+function needsTester({ plan, baseline }: Pick<State, "plan" | "baseline">): boolean {
   const goals = goalsAmong(plan, baseline.failing).length;
-  const needsTests = KINDS[plan.kind].hasTester && goals < Math.max(1, plan.criteria.length);
+  return KINDS[plan.kind].hasTester && goals < Math.max(1, plan.criteria.length);
+}
+
+/** The tester works beside the coders. */
+export function afterInstall(state: State): ("CODE" | "TEST" | Send)[] {
+  const { plan } = state;
   return [
     ...(isLarge(plan.task_list) ? toBuilders(state) : toCoders(state, "CODE")),
-    ...(needsTests ? ["TEST" as const] : []),
+    ...(needsTester(state) ? ["TEST" as const] : []),
   ];
 }
 
@@ -69,4 +73,21 @@ export function afterSimpleJudge(
 /** For a graph of your own that routes by the names of its nodes. */
 export function passOrFail({ next }: Pick<State, "next">): "coder" | "deliver" {
   return next === "deliver" ? "deliver" : "coder";
+}
+
+export function afterGivenChange({ next }: Pick<State, "next">): "PLAN" | "NO_PLAN" | "NO_CHANGE" {
+  return next === "deliver" ? "NO_CHANGE" : next === "plan" ? "PLAN" : "NO_PLAN";
+}
+
+export function afterBlindPlan(state: Pick<State, "plan" | "baseline">): "TEST" | "NO_TESTS" {
+  return needsTester(state) ? "TEST" : "NO_TESTS";
+}
+
+/** A review that is only waiting for its own tests to be run is not asked for again. */
+export function afterGivenEvidence({ reviews }: Pick<State, "reviews">): "REVIEW" | "NO_REVIEW" {
+  return reviews.reviewer ? "NO_REVIEW" : "REVIEW";
+}
+
+export function afterFinalJudge({ next }: Pick<State, "next">): "BAD_TESTS" | "CONFIRM" | "VERDICT" {
+  return next === "deliver" ? "VERDICT" : next === "verify" ? "CONFIRM" : "BAD_TESTS";
 }

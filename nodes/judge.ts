@@ -6,6 +6,7 @@ import type { Run } from "../runtime/run.ts";
 import { projectPath } from "../services/workspace/paths.ts";
 import { decide, updateFor } from "../state/decision.ts";
 import type { State, Suite } from "../state/graph-state.ts";
+import { findingsOf, outcomeOf } from "../state/findings.ts";
 import { verdictOf } from "../state/verdict.ts";
 
 /** A name like that of `path` which no file has, and which its runner still takes for a test. */
@@ -47,23 +48,25 @@ async function withReviewersTests(
   return { ...suite, tree: await copy.snapshot(), files };
 }
 
+const READS = [
+  "requirement",
+  "base",
+  "drafts",
+  "candidate",
+  "evidence",
+  "reviews",
+  "suite",
+  "iteration",
+  "seen",
+  "stall",
+  "best",
+] as const;
+
 /** Applies the PASS rule, then the retry policy. No model is asked. */
 export const judge: Node<"judge"> = joining(
   defineNode({
     name: "judge",
-    reads: [
-      "requirement",
-      "base",
-      "drafts",
-      "candidate",
-      "evidence",
-      "reviews",
-      "suite",
-      "iteration",
-      "seen",
-      "stall",
-      "best",
-    ],
+    reads: READS,
     async run(state, { run, note }) {
       const { requirement, base, candidate, evidence, reviews, suite, seen } = state;
       const verdict = verdictOf({
@@ -103,3 +106,46 @@ export const judge: Node<"judge"> = joining(
     },
   }),
 );
+
+/** The judge of a check. Only the tester can be sent back, so the first verdict on the change is the last. */
+export const finalJudge: Node<"judge"> = defineNode({
+  name: "judge",
+  reads: [...READS, "next"],
+  async run(state, { run, note }) {
+    const { requirement, base, candidate: tree, reviews, suite } = state;
+    const evidence = state.evidence!;
+    const judged = {
+      requirement,
+      evidence,
+      reviews,
+      isChanged: true,
+      hasFailed: false,
+      disputes: suite.disputes,
+    };
+    const verdict = verdictOf(judged);
+    // With the reviewer's own tests in the suite, nothing is left to dispute.
+    const isConfirming = state.next === "verify" && suite.earlier !== undefined;
+    if (!isConfirming && (verdict.is === "bad-tests" || verdict.is === "too-few-tests")) {
+      if (verdict.is === "bad-tests" && verdict.ruled.length) await note(verdict.why);
+      return updateFor(decide(verdict, state, { maxIterations: 1, canEscalate: false }), verdict, state);
+    }
+    const backed = isConfirming ? suite : await withReviewersTests(run, state);
+    if (backed.tree !== suite.tree) {
+      const earlier = { tree: suite.tree, files: suite.files };
+      return { next: "verify", suite: { ...backed, earlier, repairs: 1, askedAt: undefined } };
+    }
+
+    const findings = findingsOf({ ...judged, files: await run.snapshots.changedPaths(base, tree) });
+    const outcome = outcomeOf(findings, evidence);
+    await run.record.add({ type: "findings", findings });
+    await run.record.add({
+      type: "verdict",
+      iteration: 1,
+      tree,
+      pass: outcome.status !== "fail",
+      reasons: findings.filter(({ level }) => level === "error").map(({ message }) => message),
+      waived: "waived" in verdict ? verdict.waived.map(({ name }) => name) : [],
+    });
+    return { next: "deliver", iteration: 1, best: { tree, rank: [] }, outcome, reviews: null, drafts: null };
+  },
+});

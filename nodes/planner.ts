@@ -9,6 +9,8 @@ import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
 import { askJson } from "../agent/loop.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { search } from "../agent/tools/search.ts";
+import { signatures } from "../agent/tools/signatures.ts";
+import type { Tool } from "../agent/tools/tool.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
 const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work. In a project that exists, first read the code that matters; for a bug, find its cause.
@@ -46,7 +48,8 @@ const GOALS = 'Failing now (list those that this change must fix under "goal_tes
 
 async function earlierRun(run: Run): Promise<string | undefined> {
   const { from } = run.spec;
-  if (!from) return undefined;
+  // The requirement of a repair says all of the check that it follows.
+  if (!from || run.spec.goals) return undefined;
   const plan = eventsOf(await run.store.events(from), "plan").at(-1)?.plan;
   return `${(await run.store.get(from)).spec.requirement}\n${plan ? JSON.stringify(plan) : ""}`;
 }
@@ -55,7 +58,7 @@ async function earlierRun(run: Run): Promise<string | undefined> {
 export function plannerWith(
   system: string,
   fields: z.ZodRawShape = {},
-  { looks = false }: { looks?: boolean } = {},
+  { looks = false, tools = [] }: { looks?: boolean; tools?: Tool[] } = {},
 ): Node<"planner"> {
   return defineNode({
     name: "planner",
@@ -77,13 +80,13 @@ export function plannerWith(
             Requirement: requirement,
             "Why a new plan is needed": feedback,
           }),
-          tools: looks && files.length ? [readFile, search] : [],
+          tools: [...(looks && files.length ? [readFile, search] : []), ...tools],
           desk: { run, copy },
           shape: SHAPE.extend(fields),
           reminder: "Reply with the plan as JSON.",
         });
 
-      const mayAsk = looks && run.spec.ask && !feedback;
+      const mayAsk = looks && run.spec.ask && !feedback && run.spec.graph !== "check";
       const reply = await (mayAsk
         ? consult(given, QuestionOrPlan, MAY_ASK)
         : consult(given, Plan, MUST_ASSUME));
@@ -93,6 +96,7 @@ export function plannerWith(
           ? `${given}\n\nAsked "${reply.question}", the user says: ${interrupt(reply)}`
           : given;
       const plan = "question" in reply ? await consult(requirement, Plan, MUST_ASSUME) : reply;
+      plan.goal_tests.push(...(run.spec.goals ?? []));
       // A failing test that the user names is a goal, whether or not the plan says so.
       if (!plan.goal_tests.length && /fail|\bpass|\bred\b|失败|通过/i.test(requirement))
         plan.goal_tests = [...new Set(baseline.failing.map((id) => refOf(id).holder))].filter(
@@ -105,3 +109,12 @@ export function plannerWith(
 }
 
 export const planner: Node<"planner"> = plannerWith(SYSTEM, {}, { looks: true });
+
+const ALREADY_WRITTEN = `Here the change is already written, by someone who has not seen your plan, and you see the project as it was before. Any right solution must meet your criteria and interface. So put in them only what the requirement states or the project already does: invent no name, message, format or choice of error, and add no dependencies.`;
+
+/** The planner of a check, whose plan is for the tester alone. */
+export const blindPlanner: Node<"planner"> = plannerWith(
+  `${SYSTEM}\n${ALREADY_WRITTEN}`,
+  {},
+  { looks: true, tools: [signatures] },
+);

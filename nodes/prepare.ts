@@ -5,6 +5,9 @@ import { describeCheck } from "../state/project.ts";
 import { byId, isRed, passing } from "../state/tests.ts";
 import type { State, Update } from "../state/graph-state.ts";
 import { describeFailures } from "../agent/briefing.ts";
+import { listSome } from "../services/workspace/snapshots.ts";
+import { NO_REQUIREMENT } from "../state/options.ts";
+import { Plan } from "../state/plan.ts";
 import type { Context } from "../runtime/context.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
@@ -21,6 +24,8 @@ async function freshState(run: Run, requirement: string): Promise<Update & Pick<
     approve: null,
     out: null,
     data: null,
+    against: null,
+    noModel: null,
     drafts: null,
     parts: null,
     reviews: null,
@@ -61,37 +66,68 @@ export function snapshotFor(
 }
 
 /** Takes the snapshot, freezes the project's checks and runs them once, all before any model call. */
+async function withBaseline(requirement: string, { run, note }: Context): Promise<Update> {
+  const { project, checker } = run;
+  const [state, commands] = await Promise.all([freshState(run, requirement), project.commands()]);
+  const { backend } = commands.sandbox;
+  await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
+  const checks = await freezeChecks(project);
+  const baseline = await runBaseline(checker, state.base, checks);
+  for (const { check, results } of baseline)
+    await note(
+      `${describeCheck(check)}: ${passing(byId(results)).length} pass, ${results.filter(isRed).length} fail`,
+    );
+  // One component that cannot run stands in the way only of a change that reaches it.
+  const dead = await Array.fromAsync(
+    baseline.filter(({ check }) => check.origin === "tests"),
+    (ran) => whyDead(checker, state.base, ran),
+  );
+  if (dead[0] && dead.every(Boolean)) throw dead[0];
+  for (const error of dead) if (error) await note(error.message);
+
+  const failing = baseline.flatMap(({ results }) => results.filter(isRed));
+  const listed = failing
+    .slice(0, MAX_FAILING)
+    .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
+  return {
+    ...state,
+    checks,
+    baseline: { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) },
+  };
+}
+
 export const prepare: Node<"prepare"> = defineNode({
   name: "prepare",
   reads: ["requirement"],
   opens: "code",
-  async run({ requirement }, { run, note }) {
-    const { project, checker } = run;
-    const [state, commands] = await Promise.all([freshState(run, requirement), project.commands()]);
-    const { backend } = commands.sandbox;
-    await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
-    const checks = await freezeChecks(project);
-    const baseline = await runBaseline(checker, state.base, checks);
-    for (const { check, results } of baseline)
-      await note(
-        `${describeCheck(check)}: ${passing(byId(results)).length} pass, ${results.filter(isRed).length} fail`,
-      );
-    // One component that cannot run stands in the way only of a change that reaches it.
-    const dead = await Array.fromAsync(
-      baseline.filter(({ check }) => check.origin === "tests"),
-      (ran) => whyDead(checker, state.base, ran),
-    );
-    if (dead[0] && dead.every(Boolean)) throw dead[0];
-    for (const error of dead) if (error) await note(error.message);
+  run: ({ requirement }, context) => withBaseline(requirement, context),
+});
 
-    const failing = baseline.flatMap(({ results }) => results.filter(isRed));
-    const listed = failing
-      .slice(0, MAX_FAILING)
-      .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
+/** The same on the old tree of a check. The author's tree is the draft, and its files are the plan until there is one. */
+export const prepareCheck: Node<"prepare"> = defineNode({
+  name: "prepare",
+  reads: [],
+  opens: "check",
+  async run(_, context) {
+    const { run, note } = context;
+    const { requirement, model } = run.spec;
+    const [base, tree] = [await run.base(), await run.given()];
+    const isStated = requirement !== NO_REQUIREMENT;
+    if (tree === base) {
+      const message = "Nothing has changed. To judge earlier commits, give a base such as --base HEAD~1.";
+      const outcome = { status: isStated ? "unverified" : "pass", message } as const;
+      return { runId: run.id, against: null, noModel: null, base, best: null, next: "deliver", outcome };
+    }
+    const files = await run.snapshots.changedPaths(base, tree);
+    await note(`judging ${listSome(files)}`);
+    const hasPlanner = isStated && model !== false;
     return {
-      ...state,
-      checks,
-      baseline: { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) },
+      ...(await withBaseline(requirement, context)),
+      requirement,
+      plan: Plan.parse({ task_list: [{ id: 1, task: "the change", files }], kind: "static" }),
+      drafts: { coder: { tree } },
+      suite: { tree: base, files: [], repairs: 0, disputes: 0, askedAt: hasPlanner ? -1 : undefined },
+      next: hasPlanner ? "plan" : "verify",
     };
   },
 });

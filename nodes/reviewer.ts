@@ -53,6 +53,7 @@ export function reviewerWith(
       // In a graph with no verifier, the coder's draft is the candidate.
       const candidate = evidence ? verified : (Object.values(drafts)[0]?.tree ?? base);
       const gaveUp = reasonGivenUp(drafts);
+      if (run.spec.model === false) return { candidate };
       if (gaveUp || candidate === base || seen.includes(candidate) || (evidence && !needsReview(evidence)))
         return { candidate };
 
@@ -102,3 +103,8 @@ export function reviewerWith(
 }
 
 export const reviewer: Node<"reviewer"> = reviewerWith(SYSTEM);
+
+const FINAL = `The author saw neither the criteria nor the acceptance tests, and gets only this one verdict. The requirement alone binds: a name, wording or design that it leaves open is the author's choice, and a test that demands another is wrong. A bug blocks only if you can give the test, or the command and its output, that shows it. Begin a finding with its file:line.`;
+
+/** The reviewer of a check. */
+export const finalReviewer: Node<"reviewer"> = reviewerWith(`${SYSTEM}\n${FINAL}`);

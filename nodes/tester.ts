@@ -28,6 +28,7 @@ For inputs whose right result is not stated, add ${PROBE} in the same way: a sho
 
 const TRY_FIRST =
   "The change is not made yet. If your tests use code or set-up that is there already, first write them with write_file and run them: they may fail only for want of the change. Files written so need not be in your reply.";
+const NEW_FILES = "Put your tests in new files, with the word acceptance in their names.";
 const ADD =
   "Add tests for the following, to your own files or in a new one. Take expected values from the requirement, not from the code. Pass over what no test can reach";
 
@@ -119,17 +120,24 @@ export const tester: Node<"tester"> = defineNode({
     const isAskedAgain = next === "mend" || next === "extend";
     const others = new Set([...files, ...changed]).difference(new Set(suite.files));
 
+    // In a check, the author's files are neither shown nor overwritten.
+    const isCheck = run.spec.graph === "check";
+    const authors = isCheck ? await snapshots.changedPaths(start, await run.given()) : [];
+
     const desk: ToolContext = {
       run,
       copy,
       async forbids(path, text) {
         if (isProbe(path) && !others.has(path)) return undefined;
         if (!isTestPath(path)) return "You may write only test files.";
+        if (authors.includes(path)) return "That name is taken. Write a new file with another name.";
         if (others.has(path) && !(await onlyAdds(path, copy.text(path), text)))
           return "It is the user's. Only add to it, or write a new file.";
-        const lost = suite.ruled?.length
-          ? await unruledChanges(path, copy.text(path), text, suite.ruled)
-          : [];
+        // A file that could not load was ruled on as a whole.
+        const lost =
+          suite.ruled?.length && !suite.ruled.includes(path)
+            ? await unruledChanges(path, copy.text(path), text, suite.ruled)
+            : [];
         return lost.length
           ? `Keep these tests as they are, since they were not ruled wrong: ${lost.join(", ")}`
           : undefined;
@@ -151,7 +159,7 @@ export const tester: Node<"tester"> = defineNode({
       Interface: plan.interface,
       Criteria: numberedCriteria(plan),
       Assumptions: plan.assumptions,
-      Runner: [...guides, ...(hasTools && !isAskedAgain ? [TRY_FIRST] : [])],
+      Runner: [...guides, ...(isCheck ? [NEW_FILES] : []), ...(hasTools && !isAskedAgain ? [TRY_FIRST] : [])],
       "Your tests": isAskedAgain && showFiles(copy, suite.files, run.model.inputTokens / 3),
       [next === "extend" ? ADD : "Mend them, and send each changed file whole"]: isAskedAgain && feedback,
     });

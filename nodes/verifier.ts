@@ -27,6 +27,8 @@ export const verifier: Node<"verifier"> = joining(
     reads: ["requirement", "base", "start", "checks", "plan", "drafts", "suite", "iteration"],
     async run({ drafts, suite: given, iteration, ...task }, { run, note }) {
       const { base, start } = task;
+      const { graph, givenTree, model } = run.spec;
+      const authors = graph === "check" && { given: givenTree, isReviewed: model !== false };
       const trees = new Set(
         Object.keys(drafts)
           .sort()
@@ -39,6 +41,7 @@ export const verifier: Node<"verifier"> = joining(
         for (const draft of trees) {
           const evidence = await gatherEvidence(run.checker, {
             ...task,
+            ...authors,
             ...termsOf(suite, iteration),
             tree: await withSuite(run, draft, start, suite),
             drafted: await run.snapshots.changedPaths(start, draft),

@@ -100,14 +100,17 @@ export function defineNode<
   };
 
   const performAlone = async (state: State, config: LangGraphRunnableConfig): Promise<Update> => {
-    const { requirement, dir, maxIterations, approve, out, data } = state;
+    const { requirement, dir, maxIterations, approve, out, data, against, noModel } = state;
     // Studio sends an empty field as null or as "".
-    const given = Object.entries({ dir, maxIterations, approve, out, data }).filter(([, value]) => value);
+    const given = Object.entries({ dir, maxIterations, approve, out, data, base: against }).filter(
+      ([, value]) => value,
+    );
     // Only a graph on a thread can pause for an answer.
     const request = {
       requirement,
       ask: Boolean(config.configurable?.thread_id),
       ...Object.fromEntries(given),
+      ...(noModel && { model: false }),
     };
     const id = opens ? await createStandalone(opens, request) : state.runId;
     if (!id)

@@ -5,7 +5,7 @@ import {
   type StateSnapshot,
 } from "@langchain/langgraph";
 import { loadEnvironment } from "../services/environment.ts";
-import { checkedSettings, createRun, type Host, openRun } from "./open-run.ts";
+import { createRun, type Host, openRun, withModel } from "./open-run.ts";
 import type { Run, RunHooks } from "./run.ts";
 import { Store } from "../services/store/store.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
@@ -112,9 +112,9 @@ export async function resumeGraph(
 /** Runs a graph with Tercet's store, budgets and record. It does not throw: every ending is a result. */
 export function runGraph(graph: Graph, request: RunRequest, options: DriveOptions = {}): Promise<RunResult> {
   return withHost(options.host, async (host) => {
-    const { maxCost } = parseOptions(request);
-    if (!options.script) await checkedSettings(host, maxCost);
-    return resumeGraph(graph, await createRun(host, graph.name ?? "custom", request), { ...options, host });
+    const name = graph.name ?? "custom";
+    const checked = options.script ? request : await withModel(host, name, request);
+    return resumeGraph(graph, await createRun(host, name, checked), { ...options, host });
   });
 }
 

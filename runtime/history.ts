@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { TercetError } from "../state/errors.ts";
-import { changeOf, type RunEvent } from "../state/events.ts";
+import { deliveryOf, type RunEvent } from "../state/events.ts";
 import { openSnapshots } from "../services/store/snapshots.ts";
 import type { Store, StoredRun } from "../services/store/store.ts";
 import { removeFolder } from "../services/workspace/copy.ts";
@@ -20,15 +20,16 @@ export async function readHistory(store: Store, id: string): Promise<History> {
   return { ...run, events: await store.events(id), snapshots: await openSnapshots(store, id, run.spec.dir) };
 }
 
-export function requireChange({ id, events }: History): { base: string; tree: string } {
-  const change = changeOf(events);
+export function requireChange({ id, events, spec }: History): { base: string; tree: string } {
+  const change = deliveryOf(events);
   if (change && change.base !== change.tree) return change;
-  throw new TercetError("usage", `Run ${id} holds no change`, `See why with: tercet show ${id}`);
+  const what = spec.graph === "check" ? "new tests" : "change";
+  throw new TercetError("usage", `Run ${id} holds no ${what}`, `See why with: tercet show ${id}`);
 }
 
 /** The run's change, as a patch that `git apply` takes. */
 export async function patchOf(history: History): Promise<Buffer> {
-  const change = changeOf(history.events);
+  const change = deliveryOf(history.events);
   return change ? history.snapshots.diff(change.base, change.tree, "--binary") : Buffer.alloc(0);
 }
 

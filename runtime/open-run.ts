@@ -1,18 +1,25 @@
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import type { Script } from "../state/chat.ts";
 import { TercetError } from "../state/errors.ts";
-import { eventsOf, type RunEvent } from "../state/events.ts";
-import { parseOptions, type RunRequest, type RunSpec } from "../state/options.ts";
+import { type EventOf, eventsOf, type RunEvent } from "../state/events.ts";
+import {
+  NO_REQUIREMENT,
+  parseOptions,
+  type RunOptions,
+  type RunRequest,
+  type RunSpec,
+} from "../state/options.ts";
 import type { ModelSettings } from "../state/settings.ts";
 import type { Environment } from "../services/environment.ts";
 import { liveModel, requireKnownPrices, scriptedModel } from "../services/model/model.ts";
-import { readModelSettings } from "../services/model/settings.ts";
+import { hasModel, readModelSettings } from "../services/model/settings.ts";
 import { Secrets } from "../services/secrets/secrets.ts";
 import { surveyProject } from "../services/secrets/survey.ts";
 import { Vault } from "../services/secrets/vault.ts";
 import { RunRecord } from "../services/store/record.ts";
 import { Calls } from "./calls.ts";
+import { changeToCheck, changeToRepair } from "./given-change.ts";
 import { newRunId, Run, type RunHooks } from "./run.ts";
 import { openSnapshots } from "../services/store/snapshots.ts";
 import type { Store } from "../services/store/store.ts";
@@ -37,6 +44,25 @@ export async function checkedSettings(
   return settings;
 }
 
+/** A check and its repair find a requirement of their own if they are given none. */
+function optionsOf(graph: string, request: RunRequest): RunOptions {
+  const isOptional = graph === "check" || request.from;
+  const requirement = isOptional
+    ? request.requirement?.trim() || NO_REQUIREMENT
+    : (request.requirement ?? "");
+  return parseOptions({ ...request, requirement });
+}
+
+/** The request, once it is sure that its model can be asked. A check with no key goes on without one. */
+export async function withModel(host: Host, graph: string, request: RunRequest): Promise<RunRequest> {
+  const { maxCost, model } = optionsOf(graph, request);
+  if (graph === "check" && model === false) return request;
+  if (graph === "check" && !hasModel(host.environment.layers))
+    return { ...request, model: false, keyless: true };
+  await checkedSettings(host, maxCost);
+  return request;
+}
+
 /** A run's secrets, which include each of Tercet's own API keys, in use or not. */
 export function secretsOf({ environment, store }: Host, id: string, dir: string): Secrets {
   const settings = environment.layers.flatMap(({ values }) => Object.entries(values));
@@ -47,9 +73,12 @@ export function secretsOf({ environment, store }: Host, id: string, dir: string)
 }
 
 /** Learns the project's secrets as soon as there is a snapshot of it. The copy is then lent to the first node. */
-async function survey(run: Run, tree: string): Promise<void> {
-  using copy = await run.copy("reading", tree);
-  await surveyProject(run.secrets, copy, await run.snapshots.files(tree), run.spec);
+async function survey(run: Run, { tree, given = tree }: EventOf<"snapshot">): Promise<void> {
+  // A check of no change reads nothing.
+  for (const one of run.spec.graph === "check" && given === tree ? [] : new Set([given, tree])) {
+    using copy = await run.copy("reading", one);
+    await surveyProject(run.secrets, copy, await run.snapshots.files(one), run.spec);
+  }
 }
 
 /** Validates a request and stores it as a run that has not begun. `job` is a batch's name for it. */
@@ -62,12 +91,20 @@ export async function createRun(
   const { store } = host;
   const id = newRunId();
   const usualOut = DOCUMENTS[graph] && resolve(request.dir ?? resolve("workspaces", id), DOCUMENTS[graph]);
-  const options = parseOptions({ ...request, out: request.out ?? usualOut });
+  const options = optionsOf(graph, { ...request, out: request.out ?? usualOut });
   const earlier = options.from ? await store.get(options.from) : undefined;
+  const [isCheck, isRepair] = [graph === "check", earlier?.spec.graph === "check"];
+  if (!isCheck && !isRepair) parseOptions({ ...request, requirement: request.requirement ?? "" });
+  const usualDir = isCheck ? "." : resolve("workspaces", id);
   const document = options.out && checkDocument(resolve(options.dir ?? ".", options.out), options.data);
   const dir = document
     ? dirname(document)
-    : checkProjectDir(options.dir ?? earlier?.spec.dir ?? resolve("workspaces", id), store.home);
+    : checkProjectDir(options.dir ?? earlier?.spec.dir ?? usualDir, store.home);
+  if (isCheck && !existsSync(dir)) throw new TercetError("input", `${dir} does not exist`, "Check --dir.");
+  // A replay has its trees already.
+  if (isCheck && !options.givenTree) Object.assign(options, await changeToCheck(store.home, dir, options));
+  else if (earlier && isRepair && !options.givenTree)
+    Object.assign(options, await changeToRepair(store, dir, earlier, options));
   const data = options.data.map(checkDataFile);
   try {
     mkdirSync(dir, { recursive: true });
@@ -106,15 +143,19 @@ export async function openRun(
   if (!unlock) throw taken;
   try {
     if (hooks.script) await store.putJson(id, "script", hooks.script);
-    const script = hooks.withoutModel ? {} : (hooks.script ?? (await store.getJson<Script>(id, "script")));
+    const script =
+      hooks.withoutModel || spec.model === false
+        ? {}
+        : (hooks.script ?? (await store.getJson<Script>(id, "script")));
     const settings = script ? undefined : await checkedSettings(host, spec.maxCost);
     const past = await store.events(id);
     const model = settings ? liveModel(settings) : scriptedModel(script ?? {}, past);
+    if (spec.model === false) model.description = spec.keyless ? "no model, since no key is set" : "no model";
     const snapshots = await openSnapshots(store, id, spec.dir);
     const { signal, gates, ceiling } = hooks;
     const secrets = await secretsOf(host, id, spec.dir).recall();
     const onEvent = async (event: RunEvent): Promise<void> => {
-      if (event.type === "snapshot") await survey(run, event.tree);
+      if (event.type === "snapshot") await survey(run, event);
       await hooks.onEvent?.(event);
     };
     const record = new RunRecord({ id, store, secrets, past, onEvent, lost: lost.signal });
@@ -130,7 +171,7 @@ export async function openRun(
     });
     const run: Run = new Run({ id, spec, store, snapshots, model, secrets, record, calls, hooks, unlock });
     await run.clean();
-    for (const { tree } of eventsOf(past, "snapshot")) await survey(run, tree);
+    for (const snapshot of eventsOf(past, "snapshot")) await survey(run, snapshot);
     return run;
   } catch (error) {
     await unlock();

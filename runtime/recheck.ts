@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { isCode } from "../project/files.ts";
 import { listSome } from "../services/workspace/snapshots.ts";
 import { TercetError } from "../state/errors.ts";
-import { eventsOf } from "../state/events.ts";
+import { deliveryOf, eventsOf } from "../state/events.ts";
 import { isRed, isTest, passes, type TestResult } from "../state/tests.ts";
 import type { RunResult } from "../state/result.ts";
 import { readHistory, requireChange } from "./history.ts";
@@ -79,7 +79,8 @@ export async function confirmChange(
 /** Runs a run's recorded commands on its folder as that is now. No model is asked. */
 export async function recheck(host: Host, id: string): Promise<RunResult> {
   const history = await readHistory(host.store, id);
-  const { base, tree } = requireChange(history);
+  const { base, tree } =
+    (history.spec.graph === "check" && deliveryOf(history.events)) || requireChange(history);
   const result = (status: RunResult["status"], message: string): RunResult => ({
     ...history.result,
     status,
@@ -97,7 +98,9 @@ export async function recheck(host: Host, id: string): Promise<RunResult> {
     const { count, failing } = await runRecorded(run, recorded, tree, current);
     if (failing.length) {
       const hint =
-        current === base ? ` The change is not in the folder; take it with: tercet apply ${id}` : "";
+        current === base && base !== tree
+          ? ` The change is not in the folder; take it with: tercet apply ${id}`
+          : "";
       return result("fail", `${failing.length} failing or gone: ${listSome(failing)}.${hint}`);
     }
     const changed = await run.snapshots.changedPaths(tree, current);

@@ -13,7 +13,7 @@ import { removeFolder } from "../services/workspace/copy.ts";
 import type { Snapshots } from "../services/workspace/snapshots.ts";
 import type { Script } from "../state/chat.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
-import { changeOf, eventsOf, type RunEvent } from "../state/events.ts";
+import { deliveryOf, eventsOf, type RunEvent } from "../state/events.ts";
 import type { RunSpec } from "../state/options.ts";
 import { keptEvidence, proofOf } from "../state/proof.ts";
 import type { RunResult, Status } from "../state/result.ts";
@@ -104,9 +104,16 @@ export class Run {
   async base(): Promise<string> {
     const known = eventsOf(this.record.milestones, "snapshot")[0];
     if (known) return known.tree;
-    const tree = await this.snapshots.capture(this.spec.dir, this.spec.out);
-    await this.record.add({ type: "snapshot", tree });
+    const { dir, out, baseTree, givenTree: given } = this.spec;
+    const tree = (given && baseTree) ?? (await this.snapshots.capture(dir, out));
+    for (const taken of given ? [tree, given] : []) await this.snapshots.onTree(taken);
+    await this.record.add({ type: "snapshot", tree, given });
     return tree;
+  }
+
+  /** The user's own tree. A check begins from an older one, and its repair from one with the check's tests. */
+  async given(): Promise<string> {
+    return this.spec.givenTree ?? this.base();
   }
 
   /** A private folder that holds `tree`. Declare it with `using` to give it back before the run ends. */
@@ -121,16 +128,25 @@ export class Run {
 
   /** Records how the run ended, or where it stopped. */
   async finish(status: Status, message: string): Promise<RunResult> {
-    const change = changeOf(this.record.milestones);
+    const { graph, baseTree, givenTree } = this.spec;
+    const change = deliveryOf(this.record.milestones);
+    const files = change ? await this.snapshots.changedPaths(change.base, change.tree) : [];
+    const findings = eventsOf(this.record.milestones, "findings").at(-1)?.findings ?? [];
     const evidence = keptEvidence(this.record.milestones);
     const result: RunResult = {
       runId: this.id,
       status,
       iterations: eventsOf(this.record.milestones, "verdict").at(-1)?.iteration ?? 0,
-      files: change ? await this.snapshots.changedPaths(change.base, change.tree) : [],
+      files,
       usage: this.calls.budget.usage,
       message: await this.secrets.mask(message),
       ...(evidence && { proof: proofOf(evidence) }),
+      ...(graph === "check" &&
+        change && {
+          files: await this.snapshots.changedPaths(baseTree!, givenTree!),
+          newTests: files,
+          findings,
+        }),
     };
     await this.record.add({ type: "end", result });
     await this.store.update(this.id, "result", result);

@@ -1,7 +1,7 @@
 import type { RunRequest } from "../state/options.ts";
 import { isFinal } from "../state/result.ts";
 import { loadEnvironment } from "../services/environment.ts";
-import { checkedSettings, createRun, type Host, openRun } from "./open-run.ts";
+import { createRun, type Host, openRun, withModel } from "./open-run.ts";
 import type { Run } from "./run.ts";
 import { Store } from "../services/store/store.ts";
 
@@ -25,8 +25,7 @@ async function withHost<T>(action: (host: Host) => Promise<T>): Promise<T> {
 export function createStandalone(graph: string, request: RunRequest): Promise<string> {
   return withHost(async (host) => {
     try {
-      await checkedSettings(host, undefined);
-      return await createRun(host, graph, request);
+      return await createRun(host, graph, await withModel(host, graph, request));
     } finally {
       await host.store.db.close();
     }

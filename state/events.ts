@@ -1,5 +1,6 @@
 import type { Message, Reply } from "./chat.ts";
 import type { Evidence } from "./evidence.ts";
+import type { Finding } from "./findings.ts";
 import type { Plan } from "./plan.ts";
 import type { RunResult, Usage } from "./result.ts";
 import type { Review } from "./review.ts";
@@ -35,13 +36,14 @@ export type EventBody =
   | CallEvent
   | RetryEvent
   | { type: "note"; node: string; text: string }
-  | { type: "snapshot"; tree: string }
+  | { type: "snapshot"; tree: string; given?: string }
   | { type: "plan"; plan: Plan }
   | { type: "answer"; text: string }
   | { type: "draft"; node: string; files: string[]; preview: string }
   | { type: "evidence"; evidence: Evidence }
   | { type: "review"; node: string; review: Review }
   | { type: "verdict"; iteration: number; tree: string; pass: boolean; reasons: string[]; waived: string[] }
+  | { type: "findings"; findings: Finding[] }
   | { type: "kept"; tree: string }
   | { type: "end"; result: RunResult };
 
@@ -58,6 +60,12 @@ export function changeOf(events: RunEvent[]): { base: string; tree: string } | u
   const base = eventsOf(events, "snapshot").at(-1)?.tree;
   const tree = (eventsOf(events, "kept").at(-1) ?? eventsOf(events, "verdict").at(-1))?.tree;
   return base && tree ? { base, tree } : undefined;
+}
+
+/** What the run adds to the user's own tree. For a check, that is only its new tests. */
+export function deliveryOf(events: RunEvent[]): ReturnType<typeof changeOf> {
+  const change = changeOf(events);
+  return change && { ...change, base: eventsOf(events, "snapshot").at(-1)?.given ?? change.base };
 }
 
 /** The time that processes spent on a run, without the gaps between a stop and its resume. */

@@ -7,10 +7,17 @@ export const NO_CHANGE = "(no change)";
 /** The name of the waiver that lets a refactoring pass with no witness. */
 export const UNCHANGED_BEHAVIOUR = "unchanged-behaviour";
 
+/** Where a finding lies, and the shell line that shows it. Only a check works this out. */
+const Place = z
+  .object({ file: z.string(), line: z.number(), endLine: z.number(), command: z.string() })
+  .partial();
+export type Place = z.output<typeof Place>;
+
 const Failure = z.object({
   id: z.string(),
-  kind: z.enum(["regression", "goal", "check", "acceptance", "new"]),
+  kind: z.enum(["regression", "goal", "check", "acceptance", "new", "weakened"]),
   message: z.string(),
+  place: Place.optional(),
 });
 export type Failure = z.output<typeof Failure>;
 
@@ -25,6 +32,7 @@ const Waiver = z.object({
   why: z.string(),
   /** Unconfirmed, "changed-tests" is a FAIL and the others leave the change unverified. `upgrade` fills it in. */
   kind: z.enum(["changed-tests", "no-difference", "not-run", "not-shown"]).optional(),
+  place: Place.optional(),
 });
 export type Waiver = z.output<typeof Waiver>;
 
@@ -67,6 +75,8 @@ export const Evidence = z.object({
   /** What the diff shows the change to be. */
   kind: z.enum(["code", "docs", "tests", "upgrade"]).optional(),
   lines: Lines.optional(),
+  /** In a check with no witness: the author's new tests, which pass without the change. */
+  idle: z.array(z.object({ id: z.string(), place: Place })).optional(),
   /** For added tests: the fault that they caught. */
   fault: z.string().optional(),
   /** What the tester's probe prints, where the trees disagree. */

@@ -52,6 +52,8 @@ const FORM = {
   approve: z.boolean().nullish().describe("Pause for approval after the plan"),
   out: z.string().nullish().describe("The file to write; by default in a new folder under workspaces/"),
   data: z.array(z.string()).nullish().describe("CSV, Excel or JSON files"),
+  against: z.string().nullish().describe("The commit or range to compare with, as in --base"),
+  noModel: z.boolean().nullish().describe("Ask no model"),
 };
 
 /** A graph's input, and so Studio's form. Its server shows no form for a plain zod object. */
@@ -63,6 +65,13 @@ export function inputWith<Key extends keyof typeof FORM>(
 }
 
 export const Input = inputWith("dir", "approve");
+
+export const CheckInput = new StateSchema({
+  requirement: z.string().nullish().describe("What the change is to do; by default its commit messages"),
+  dir: z.string().nullish().describe("The project folder"),
+  against: FORM.against,
+  noModel: FORM.noModel,
+});
 
 export const State = new StateSchema({
   ...FORM,
@@ -100,7 +109,7 @@ export const State = new StateSchema({
   stall: z.object({ failures: z.string(), count: z.number() }),
   best: z.object({ tree, rank: z.array(z.number()) }).nullable(),
   /** Who acts next, and what they are told. */
-  next: z.enum(["plan", "code", "restart", "mend", "extend", "deliver"]),
+  next: z.enum(["plan", "code", "restart", "mend", "extend", "verify", "deliver"]),
   feedback: z.string(),
   /** What the user must be told of a document beside the outcome, such as a source that was not read. */
   notices: z.array(z.string()).optional(),

@@ -6,8 +6,12 @@ export const MAX_ITERATIONS = 100;
 export const MAX_TASKS = 40;
 /** Enough steps for the highest cap, so that a run always ends on Tercet's own stop and not on LangGraph's. */
 export const RECURSION_LIMIT = MAX_ITERATIONS * 25 + MAX_TASKS * 8;
-const MAX_REQUIREMENT_CHARS = 200_000;
+export const MAX_REQUIREMENT_CHARS = 200_000;
+/** What a check goes by when it is given no requirement, and has no commit messages. */
+export const NO_REQUIREMENT =
+  "Whatever the change evidently sets out to do, with the changes to tests that this calls for.";
 
+const treeHash = z.string().regex(/^[\da-f]{40}$/, "it is not the hash of a snapshot");
 const count = z.coerce.number().int().positive();
 // Node's timers overflow at about 24 days.
 const seconds = z.coerce.number().positive().max(2_000_000);
@@ -35,6 +39,16 @@ export const RunOptions = Limits.extend({
   /** Whether there is someone to answer the planner's question. */
   ask: z.boolean().default(false),
   from: z.string().optional(),
+  /** What `check` compares with: a commit or a range, or else a snapshot from `snapshotFolder`. */
+  base: z.string().min(1).optional(),
+  baseTree: treeHash.optional(),
+  /** The user's own tree, in a run that begins from another. A stored check, and a repair of one, have both. */
+  givenTree: treeHash.optional(),
+  /** False for a check that asks no model. `keyless` says that this was not by choice. */
+  model: z.boolean().optional(),
+  keyless: z.boolean().optional(),
+  /** Failing tests that the change must turn green, whatever the plan says. */
+  goals: z.array(z.string()).optional(),
   sandbox: z.boolean().default(true),
   network: z.boolean().default(false),
   /** Ports of the host's loopback that checks may reach. */
@@ -71,7 +85,8 @@ export const RunOptions = Limits.extend({
 
 export type Limits = z.output<typeof Limits>;
 export type RunOptions = z.output<typeof RunOptions>;
-export type RunRequest = Pick<RunOptions, "requirement"> & Partial<RunOptions>;
+/** Only a check, and a run that repairs one, can do without a requirement. */
+export type RunRequest = Partial<RunOptions>;
 
 /** All that is needed, beside the settings, to reopen a run in any process. */
 export interface RunSpec extends RunOptions {

@@ -1,3 +1,4 @@
+import type { Finding } from "./findings.ts";
 import type { Proof } from "./proof.ts";
 
 export const EXIT_CODES = {
@@ -45,6 +46,9 @@ export interface RunResult {
   message: string;
   /** Absent if no check ran on the change. */
   proof?: Proof;
+  /** Of a check: what it found, and the test files that `apply` adds. Its `files` are those that it judged. */
+  findings?: Finding[];
+  newTests?: string[];
 }
 
 /** Any other ending can be resumed. */

@@ -1,5 +1,12 @@
 import { isSourcePath, isTestPath } from "../project/files.ts";
-import { type Evidence, type Failure, failureOf, NO_CHANGE, NO_EVIDENCE } from "../state/evidence.ts";
+import {
+  type Evidence,
+  type Failure,
+  failureOf,
+  NO_CHANGE,
+  NO_EVIDENCE,
+  type Waiver,
+} from "../state/evidence.ts";
 import { goalsAmong, plannedFiles } from "../state/plan.ts";
 import { describeCheck } from "../state/project.ts";
 import { isRed, isTest, passing, type TestResult } from "../state/tests.ts";
@@ -9,6 +16,7 @@ import { type Checker, idOfCheck, type Job } from "./checker.ts";
 import { numberedTests } from "./criteria.ts";
 import { findExecution } from "./execution.ts";
 import { mentions } from "./findings.ts";
+import { forAuthor, guessedNames } from "./given.ts";
 import { guardTests } from "./guard.ts";
 import { kindOfChange } from "./kind.ts";
 import { findUnsound } from "./loads.ts";
@@ -44,7 +52,7 @@ function failing(tree: string, failures: Failure[]): Evidence {
 }
 
 async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
-  const { tree, checks, plan, acceptance, canMend } = subject;
+  const { tree, checks, plan, acceptance, canMend, given } = subject;
   const { before, edits } = runs;
   const own = edits.filter(({ path }) => !acceptance.includes(path));
   const toTester = (brokenSuite: string): Evidence => ({ ...NO_EVIDENCE, tree, brokenSuite });
@@ -59,7 +67,9 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
   }
 
   const first = await runAcceptance(runs, acceptance, canMend);
-  if (first.flaw) return toTester(first.flaw);
+  const flaw =
+    first.flaw ?? (given && canMend ? await guessedNames(runs, subject, first.failures) : undefined);
+  if (flaw) return toTester(flaw);
 
   const guard = await guardTests(edits, await runs.withChangedInlineTests(), checks);
   const meddling = guard.waivers.find(
@@ -73,7 +83,10 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
     plan,
     [...before.keys()].filter((id) => isRed(before.get(id))),
   );
-  const isWorthRunning = !first.failures.length || runs.baseline.every((job) => job.ms < QUICK_SUITE_MS);
+  // An author gets one verdict, which should hold all that is wrong.
+  const isWorthRunning =
+    first.failures.every(({ kind }) => given && kind !== "acceptance") ||
+    runs.baseline.every((job) => job.ms < QUICK_SUITE_MS);
   const suite = isWorthRunning ? await runSuite(runs, guard, goals, first.written) : NOT_RUN;
   // A lint or build error that the acceptance files alone cause is not one that the coder may fix.
   const testersDoing = suite.failures.find(
@@ -88,7 +101,7 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
   if (testersDoing && !isTestCommand && canMend && !first.failures.length)
     return toTester(`${testersDoing.id} fails on your files:\n${testersDoing.message}`);
 
-  const unsound = await findUnsound(runs, plannedFiles(plan));
+  const unsound = await findUnsound(runs, given ? [] : plannedFiles(plan));
   const found = [
     ...first.failures,
     ...unsound.failures,
@@ -108,7 +121,7 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
   ];
   const full: FullResults = { jobs, before: [...before.values()], after: [...now.values()] };
   await runs.checker.project.parts.record.put(`evidence/${tree}`, full);
-  return {
+  const evidence: Evidence = {
     ...proof,
     ...failing(
       tree,
@@ -130,6 +143,20 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
       ...(proof.waivers ?? []),
     ],
   };
+  return given && !evidence.gaps ? forAuthor(runs, subject, evidence, now) : evidence;
+}
+
+/** An author's lock files stand as they are, and a package that cannot be had here is no fault of the change. */
+async function gatherOnGiven(checker: Checker, subject: Subject): Promise<Evidence> {
+  const { packages } = checker.project;
+  const { base, tree, checks } = subject;
+  const known = (await packages.of(base)).problems;
+  const [unproven] = (await packages.of(tree)).problems.filter(() => !known.length);
+  if (unproven) return { ...NO_EVIDENCE, tree, unproven };
+  const evidence = await runStages(await CheckRuns.open(checker, subject, checks), subject);
+  const undeclared = await packages.undeclared(subject.given ?? tree);
+  const waivers = undeclared.map((why): Waiver => ({ name: "(dependencies)", why, kind: "not-run" }));
+  return { ...evidence, waivers: [...evidence.waivers, ...waivers] };
 }
 
 /**
@@ -138,16 +165,17 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
  */
 export async function gatherEvidence(
   checker: Checker,
-  given: Subject,
+  draft: Subject,
   isSecondLook: boolean = false,
 ): Promise<Evidence> {
+  if (draft.given) return gatherOnGiven(checker, draft);
   const { packages } = checker.project;
-  const { tree, problems } = await packages.settle(given.tree, given.start);
+  const { tree, problems } = await packages.settle(draft.tree, draft.start);
   const faults = problems.length ? problems : await packages.undeclared(tree);
   if (faults.length)
     return failing(tree, [{ id: "(dependencies)", kind: "check", message: faults.join("\n") }]);
 
-  const subject = { ...given, tree };
+  const subject = { ...draft, tree };
   const runs = await CheckRuns.open(checker, subject, subject.checks);
   const evidence = await runStages(runs, subject);
   const changed = new Set(runs.edits.map(({ path }) => path));

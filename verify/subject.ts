@@ -19,4 +19,7 @@ export interface Subject extends Trees {
   shown: string[];
   /** Whether the tester has written tests since the coder last saw one. */
   hasUnseenTests: boolean;
+  /** In a check: the author's tree, which is judged just as it is, and whether a model will review it. */
+  given?: string;
+  isReviewed?: boolean;
 }

@@ -40,9 +40,10 @@ export async function drive(graph: Graph, host: Host, json: boolean, start: Star
   printJson(result);
 }
 
-function requirementOf({ argument, flags }: Invocation): string {
+function requirementOf({ argument, flags }: Invocation, isOptional: boolean): string | undefined {
   if (argument && flags.file)
     throw new TercetError("usage", "Both a requirement and --file were given", "Give one of them.");
+  if (!argument && !flags.file && isOptional) return undefined;
   if (!argument && !flags.file)
     throw new TercetError(
       "usage",
@@ -59,7 +60,8 @@ async function begin(
   extra: Partial<RunRequest>,
 ): Promise<void> {
   const { flags, script } = invocation;
-  const request = { ...flags, checks: flags.check, requirement: requirementOf(invocation), ...extra };
+  const requirement = requirementOf(invocation, name === "check" || Boolean(flags.from));
+  const request = { ...flags, checks: flags.check, requirement, ...extra };
   const graph = !name && script ? script : await graphNamed(name ?? "code", script);
   await drive(graph, host, flags.json, (options) => runGraph(graph, request, options));
 }
@@ -68,6 +70,7 @@ export const run = withStore((invocation, host) => {
   const { flags, script } = invocation;
   return begin(flags.graph, invocation, host, { dir: flags.dir ?? (script || flags.from ? undefined : ".") });
 });
+export const check = withStore((invocation, host) => begin("check", invocation, host, {}));
 export const write = withStore((invocation, host) => begin("write", invocation, host, {}));
 export const analyze = withStore((invocation, host) => begin("analyze", invocation, host, {}));
 

@@ -17,9 +17,9 @@ type Handler = (invocation: Invocation) => Promise<void>;
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
-function withLimits(command: Command): Command {
+function withLimits(command: Command, hasCoder: boolean = true): Command {
+  if (hasCoder) command.option("--max-iterations <n>", "passes from coder to reviewer (default: 3)");
   return command
-    .option("--max-iterations <n>", "passes from coder to reviewer (default: 3)")
     .option("--max-calls <n>", "model calls (default: 200)")
     .option("--max-cost <usd>", "money, in US dollars")
     .option("--max-time <seconds>", "running time")
@@ -62,8 +62,9 @@ function createProgram(script: Graph | undefined): Command {
       (await load())({ argument: command.args[0] ?? "", flags: command.opts(), script }),
     );
   };
-  const driving = (name: "run" | "resume" | "replay" | "write" | "analyze") => async (): Promise<Handler> =>
-    (await import("./drive.ts"))[name];
+  const driving =
+    (name: "run" | "check" | "resume" | "replay" | "write" | "analyze") => async (): Promise<Handler> =>
+      (await import("./drive.ts"))[name];
   const inspecting =
     (name: "show" | "diff" | "apply" | "undo" | "verify" | "report" | "prune") =>
     async (): Promise<Handler> =>
@@ -81,7 +82,21 @@ function createProgram(script: Graph | undefined): Command {
     )
     .option("--approve", "pause after the plan")
     .option("--no-ask", "let the planner assume, where it would pause with a question")
-    .option("--from <run-id>", "follow on from an earlier run");
+    .option("--from <run-id>", "follow on from an earlier run, or repair what a check found");
+  withSandboxFlags(
+    withLimits(add("check [requirement]", "judge a change that is already written", driving("check")), false),
+  )
+    .option(
+      "--file <path>",
+      "read the requirement from a file, or - for stdin (default: the commit messages)",
+    )
+    .option("--dir <folder>", "the project (default: the current folder)")
+    .option(
+      "--base <ref>",
+      "a commit, or a range A..B (default: HEAD if there is uncommitted work, else the default branch)",
+    )
+    .option("--no-model", "use only the project's own tests, as happens with no key")
+    .option("--check <command>", "a command that must exit 0; repeatable", repeated);
   withSandboxFlags(
     add(
       "init",
@@ -158,7 +173,7 @@ export async function main(script?: Graph): Promise<void> {
   const args = process.argv.slice(2);
   const isCommand = (name?: string): boolean => program.commands.some((command) => command.name() === name);
   if (script && !isCommand(args[0]))
-    args.unshift(script.name === "write" || script.name === "analyze" ? script.name : "run");
+    args.unshift(["write", "analyze", "check"].find((name) => name === script.name) ?? "run");
   // A reader that leaves, as `head` does, must not end a run.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
   try {

@@ -56,8 +56,13 @@ function evidenceLines({
 export class Narrator {
   readonly active = new Map<string, { since: number; usage: Usage; retryAt?: number }>();
 
+  private isCheck = false;
+
   describe(event: RunEvent): [text: string, style?: Style] | undefined {
     switch (event.type) {
+      case "findings":
+        this.isCheck = true;
+        return undefined;
       case "start":
         return [`Run ${event.runId}: ${event.model}`, "bold"];
       case "node_start":
@@ -107,6 +112,7 @@ export class Narrator {
         return [`  ${event.node}: ${event.review.verdict}${findings.join("")}`];
       }
       case "verdict":
+        if (this.isCheck) return undefined;
         return [
           `Iteration ${event.iteration}: ${event.pass ? "no objections" : "FAIL"}`,
           ["bold", event.pass ? "green" : "red"],

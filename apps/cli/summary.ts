@@ -1,5 +1,6 @@
 import { eventsOf, type RunEvent } from "../../state/events.ts";
 import type { Evidence } from "../../state/evidence.ts";
+import { describeFinding } from "../../state/findings.ts";
 import { describeLines, keptEvidence } from "../../state/proof.ts";
 import type { RunResult } from "../../state/result.ts";
 import { declaredName } from "../../state/tests.ts";
@@ -7,6 +8,7 @@ import { formatUsage, print } from "./output.ts";
 
 const MARGIN = 9;
 const MAX_TESTS = 3;
+const MARKS = { error: "✗", warning: "?", notice: "·" };
 
 function criterionLines({ text, tests }: Evidence["criteria"][number]): string[] {
   const all = [...new Set(tests.map((id) => declaredName(id) || id))];
@@ -31,6 +33,7 @@ export function printSummary(result: RunResult, events: RunEvent[]): void {
     Criteria: evidence?.criteria.flatMap(criterionLines).join(`\n${" ".repeat(MARGIN)}`),
     Lines: evidence && describeLines(evidence),
     Catches: evidence?.fault,
+    Written: result.newTests?.join(", "),
     Review: reviews.map(({ node, review }) => `${review.verdict} (${node})`).join(", "),
     Usage: result.usage.calls > 0 && formatUsage(result.usage),
   };
@@ -38,6 +41,12 @@ export function printSummary(result: RunResult, events: RunEvent[]): void {
     value ? `${name.padEnd(MARGIN)}${value}` : [],
   );
   if (lines.length) print(`\n${lines.join("\n")}`);
+  // The row of lines has said which did not run.
+  const findings = (result.findings ?? []).filter(
+    ({ level, kind }) => level !== "notice" || kind !== "not-executed",
+  );
+  for (const finding of findings) print(`\n${MARKS[finding.level]} ${describeFinding(finding)}`);
+  if (findings.length) print("");
   const isProblem = result.status === "error" || result.status === "provider";
   print(`${result.status.toUpperCase()}: ${result.message}`, isProblem ? process.stderr : process.stdout, [
     "bold",

@@ -106,6 +106,12 @@ function readRole(layers: Layer[], prefix: string): Partial<RoleSettings> {
   return Object.fromEntries(Object.entries(role).filter(([, value]) => value !== undefined));
 }
 
+/** Whether the settings name any model at all, by a key or by an address of its own. */
+export function hasModel(layers: Layer[]): boolean {
+  const { apiKey, isCustom } = readDestination(layers);
+  return Boolean(apiKey) || isCustom;
+}
+
 export function readModelSettings(layers: Layer[]): ModelSettings {
   const destination = readDestination(layers);
   const { prefix, baseUrl, apiKey, isCustom } = destination;

@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readdirSync, readFileSync, type Stats } from "no
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { TercetError } from "../../state/errors.ts";
-import { hostEnvironment, runProcess } from "../process.ts";
+import { hostEnvironment, type ProcessOptions, runProcess } from "../process.ts";
 import { isBareKey } from "../secrets/rules.ts";
 import { splitNul } from "./git.ts";
 import { inTestFolder, isInside, isSecret } from "./paths.ts";
@@ -20,10 +20,15 @@ export const BY_PRODUCTS = [
 ];
 
 /** Reads the user's repository without writing to it. */
-export async function usersGit(dir: string, args: string[]): ReturnType<typeof runProcess> {
-  const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1" };
+export async function usersGit(
+  dir: string,
+  args: string[],
+  options: ProcessOptions = {},
+): ReturnType<typeof runProcess> {
+  const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1", ...options.env };
   // A project can commit a folder that looks like a bare repository, with settings of its own.
   return runProcess("git", ["-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit", ...args], {
+    ...options,
     cwd: dir,
     env,
     maxBytes: 2 ** 30,
