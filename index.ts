@@ -1,6 +1,6 @@
 export { graph as analyze } from "./graphs/analyze.ts";
 export { graph as basic } from "./graphs/basic.ts";
-export { graph as check } from "./graphs/check.ts";
+export { graph as check, checkGraph } from "./graphs/check.ts";
 export { graph as code, codeGraph } from "./graphs/code.ts";
 export {
   afterApproval,

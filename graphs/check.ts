@@ -11,32 +11,37 @@ import { RECURSION_LIMIT } from "../state/options.ts";
 import { afterBlindPlan, afterFinalJudge, afterGivenChange, afterGivenEvidence } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
-/** The nodes of `code`, with somebody else's change in the coder's place. It never edits the folder. */
-export const graph = new StateGraph({ state: State, input: CheckInput })
-  .addNode(...prepareCheck) // the old tree's checks are the baseline, and the change is the draft
-  .addNode(...blindPlanner) // planner and tester see only the old tree
-  .addNode(...tester)
-  .addNode(...verifier)
-  .addNode(...finalReviewer)
-  .addNode(...finalJudge)
-  .addNode(...conclude)
-  .addEdge(START, "prepare")
-  .addConditionalEdges("prepare", afterGivenChange, {
-    PLAN: "planner",
-    NO_PLAN: "verifier", // no model, or no requirement
-    NO_CHANGE: "deliver",
-  })
-  .addConditionalEdges("planner", afterBlindPlan, { TEST: "tester", NO_TESTS: "verifier" })
-  .addEdge("tester", "verifier")
-  .addConditionalEdges("verifier", afterGivenEvidence, { REVIEW: "reviewer", NO_REVIEW: "judge" })
-  .addEdge("reviewer", "judge")
-  .addConditionalEdges("judge", afterFinalJudge, {
-    BAD_TESTS: "tester", // broken, ruled wrong, or too few
-    CONFIRM: "verifier", // the reviewer backs a finding with a test
-    VERDICT: "deliver",
-  })
-  .addEdge("deliver", END)
-  .compile({ name: "check" })
-  .withConfig({ recursionLimit: RECURSION_LIMIT });
+const ROLES = { planner: blindPlanner, tester, reviewer: finalReviewer };
+
+/** The nodes of `code`, with somebody else's change in the coder's place. It is not yet compiled, so a role can be swapped. */
+export function checkGraph(roles: Partial<typeof ROLES> = {}) {
+  const { planner, tester, reviewer } = { ...ROLES, ...roles };
+  return new StateGraph({ state: State, input: CheckInput })
+    .addNode(...prepareCheck) // the old tree's checks are the baseline, and the change is the draft
+    .addNode(...planner) // planner and tester see only the old tree
+    .addNode(...tester)
+    .addNode(...verifier)
+    .addNode(...reviewer)
+    .addNode(...finalJudge)
+    .addNode(...conclude)
+    .addEdge(START, "prepare")
+    .addConditionalEdges("prepare", afterGivenChange, {
+      PLAN: "planner",
+      NO_PLAN: "verifier", // no model, or no requirement
+      NO_CHANGE: "deliver",
+    })
+    .addConditionalEdges("planner", afterBlindPlan, { TEST: "tester", NO_TESTS: "verifier" })
+    .addEdge("tester", "verifier")
+    .addConditionalEdges("verifier", afterGivenEvidence, { REVIEW: "reviewer", NO_REVIEW: "judge" })
+    .addEdge("reviewer", "judge")
+    .addConditionalEdges("judge", afterFinalJudge, {
+      BAD_TESTS: "tester", // broken, ruled wrong, or too few
+      CONFIRM: "verifier", // the reviewer backs a finding with a test
+      VERDICT: "deliver",
+    })
+    .addEdge("deliver", END);
+}
+
+export const graph = checkGraph().compile({ name: "check" }).withConfig({ recursionLimit: RECURSION_LIMIT });
 
 runAsScript(import.meta.url, graph);

@@ -41,7 +41,13 @@ async function startStudio(files = {}) {
 test("Studio's server shows each graph, and streams runs to PASS", async () => {
   const { w, apiUrl, client } = await startStudio();
   const assistants = await client.assistants.search();
-  expect(assistants.map(({ graph_id }) => graph_id).sort()).toEqual(["analyze", "basic", "code", "write"]);
+  expect(assistants.map(({ graph_id }) => graph_id).sort()).toEqual([
+    "analyze",
+    "basic",
+    "check",
+    "code",
+    "write",
+  ]);
   for (const { assistant_id } of assistants) {
     expect((await client.assistants.getGraph(assistant_id)).edges).toContainEqual(
       expect.objectContaining({ source: "judge", target: "coder", conditional: true }),
