@@ -64,7 +64,11 @@ async function callTool(
   { tools = [], desk }: Conversation<unknown>,
 ): Promise<{ text: string; wrote: boolean }> {
   const input = argumentsOf(call);
-  await context.note(`${call.name} ${String(Object.values(input ?? {})[0] ?? "").slice(0, 200)}`);
+  await context.note(
+    `${call.name} ${String(Object.values(input ?? {})[0] ?? "")
+      .replace(/\s+/g, " ")
+      .slice(0, 200)}`,
+  );
   try {
     const tool = tools.find(({ name }) => name === call.name);
     if (!tool || !desk) throw new Error(`You have no tool named ${call.name}.`);

@@ -13,10 +13,10 @@ import { signatures } from "../agent/tools/signatures.ts";
 import type { Tool } from "../agent/tools/tool.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
 
-const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work. In a project that exists, first read the code that matters; for a bug, find its cause.
+const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work. In a project that exists, first read the code that matters; for a bug, find its cause and wherever else that fault is.
 Then reply with one line of JSON, its prose in the requirement's language, shaped like:
 {"task_list":[{"id":1,"task":"…","priority":"high","files":["…"]}],"criteria":["…"],"interface":["…"]}
-Tasks are the coder's, and include updating old tests that the requirement outdates. Each criterion is one behaviour that the user would expect and a test can check, errors included. Begin with "Still" one that holds already and is at risk. The interface gives the exact signatures, or the command line and its output.
+Tasks are the coder's, and include updating old tests that the requirement outdates. Each criterion is one behaviour that the user would expect and a test can check, errors included; give an exact result only if you are sure of it. Begin with "Still" one that holds already and is at risk. The interface gives the exact signatures, or the command line and its output.
 Add only if needed: "assumptions"; "dependencies", which are installed before the coder starts (npm:x, npm:x@2, pip:x, go:x, cargo:x, maven:g:a:v), such as jsdom to test a page; "kind": "refactor", "upgrade", "docs" or "tests" if it is only that, the last two with no criteria; "depends_on" ids for tasks of large work.
 Small work is one task. If nothing implies a language, use Python. Never write code or add what was not asked for.`;
 
