@@ -73,7 +73,8 @@ export const verify = withStore(async ({ argument: id, flags }, host) => {
 });
 
 export const report = withStore(async ({ argument: id, flags }, { store }) => {
-  const page = await (await import("../report/report.ts")).renderReport(store, id);
+  const format = /\.(md|markdown)$/i.test(flags.out) ? "markdown" : "html";
+  const page = await (await import("../report/report.ts")).renderReport(store, id, format);
   try {
     writeFileSync(flags.out, page);
   } catch (error) {

@@ -153,9 +153,9 @@ function createProgram(script: Graph | undefined): Command {
   add("undo <run-id>", "take a run's change out again", inspecting("undo"));
   add("verify <run-id>", "run a run's checks on its folder as it is now", inspecting("verify"));
   add("replay <run-id>", "run it again from its recorded replies, with no model", driving("replay"));
-  add("report <run-id>", "write a run's report as one HTML page", inspecting("report")).requiredOption(
+  add("report <run-id>", "write a run's report", inspecting("report")).requiredOption(
     "--out <file>",
-    "the page to write",
+    "one HTML page, or Markdown if it ends in .md",
   );
   add("runs", "list runs, newest first", listing("runs"));
   add("costs", "spending by month, model and role", listing("costs"));

@@ -9,11 +9,13 @@ import type { Lines } from "../../state/evidence.ts";
 import { describeLines, keptEvidence } from "../../state/proof.ts";
 import { describeCheck } from "../../state/project.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
+import type { Ruling } from "../../state/review.ts";
 import { declaredName, idOf, refOf } from "../../state/tests.ts";
 import { formatCost, formatSeconds, formatUsage } from "../cli/output.ts";
-import { type Html, html } from "./html.ts";
+import type { Block, Blocks, Span, Text } from "./document.ts";
+import { asMarkdown } from "./markdown.ts";
 import { markDiff } from "./marked-diff.ts";
-import { STYLE } from "./style.ts";
+import { asPage } from "./page.ts";
 
 const MAX_DIFF_LINES = 3000;
 const MAX_TEST_ROWS = 300;
@@ -23,72 +25,99 @@ function withoutCases(ids: string[]): string[] {
   return [...new Set(ids.map((id) => idOf(refOf(id).holder, declaredName(id) || undefined)))];
 }
 
-function criteria(events: RunEvent[]): Html {
+const heading = (text: Text, level: 2 | 3 = 2): Block => ({ is: "heading", level, text });
+const paragraph = (...text: Text[]): Block => ({ is: "paragraph", text });
+const code = (text: string, tone?: string): Span => ({ text, tone, isCode: true });
+const faint = (text: string): Span => ({ text, tone: "faint" });
+
+function criteria(events: RunEvent[]): Blocks {
   const evidence = keptEvidence(events);
-  if (!evidence) return html`<p class="faint">No checks ran on this change.</p>`;
-  const names = (ids: string[]): Html[] => ids.map((id) => html`<div><code>${id}</code></div>`);
-  const rows = evidence.criteria.map(
-    ({ text, tests }) =>
-      html`<tr><td>${text}</td><td>${tests.length ? html`<span class="pass">${names(withoutCases(tests))}</span>` : html`<span class="skip">No test shows it</span>`}</td></tr>`,
-  );
-  const facts = {
+  if (!evidence) return [paragraph(faint("No checks ran on this change."))];
+  const rows = evidence.criteria.map(({ text, tests }) => [
+    text,
+    tests.length ? code(withoutCases(tests).join("\n"), "pass") : { text: "No test shows it", tone: "skip" },
+  ]);
+  const facts = Object.entries({
     Commands: evidence.checks.map(describeCheck),
     "Fail without the change, pass with it": withoutCases(evidence.witnesses),
     "Planted fault that they catch": evidence.fault ? [evidence.fault] : [],
     "Failed before, and still do": evidence.oldFailures,
     Flaky: evidence.flaky,
     "Tree tested": [evidence.tree],
-  };
-  const factRows = Object.entries(facts).map(
-    ([name, ids]) => ids.length > 0 && html`<tr><td class="faint">${name}</td><td>${names(ids)}</td></tr>`,
-  );
-  return html`<table><tr><th>Criterion</th><th>Evidence</th></tr>${rows}${factRows}</table>
-    ${evidence.probes && html`<details><summary>Probes</summary><pre>${evidence.probes}</pre></details>`}`;
+  }).flatMap(([name, ids]) => (ids.length ? [[faint(name), code(ids.join("\n"))]] : []));
+  return [
+    { is: "table", head: ["Criterion", "Evidence"], rows: [...rows, ...facts] },
+    evidence.probes && {
+      is: "details",
+      summary: "Probes",
+      body: [{ is: "verbatim", text: evidence.probes }],
+    },
+  ];
 }
 
-function timeline(events: RunEvent[]): Html {
+function timeline(events: RunEvent[]): Block {
   const total = Math.max(1, activeMs(events));
-  const rows = events.map((event, index) => {
-    if (event.type !== "node_end") return false;
-    const start = Math.max(0, activeMs(events.slice(0, index + 1)) - event.ms);
-    const place = `margin-left:${((start / total) * 99).toFixed(1)}%;width:${((event.ms / total) * 99).toFixed(1)}%`;
-    return html`<tr><td class="tight">${event.node}</td><td class="track"><div class="bar ${event.error && "error"}" style="${place}"></div>${event.error}</td><td class="number">${formatSeconds(event.ms)}</td></tr>`;
-  });
-  return html`<table>${rows}</table>`;
+  const rows = eventsOf(events, "node_end").map((event) => ({
+    name: event.node,
+    start: Math.max(0, activeMs(events.slice(0, events.indexOf(event) + 1)) - event.ms) / total,
+    share: event.ms / total,
+    time: formatSeconds(event.ms),
+    error: event.error,
+  }));
+  return { is: "timeline", rows };
 }
 
-function diffView(patch: string, executed?: Lines): Html {
-  const lines = markDiff(patch, executed);
-  const shown = lines
-    .slice(0, MAX_DIFF_LINES)
-    .map(
-      ({ text, kind, ran }) =>
-        html`<span class="${kind} ${ran !== undefined && (ran ? "ran" : "not-run")}">${text.slice(0, 1000)}</span>`,
-    );
-  return html`<pre class="diff">${shown}${lines.length > MAX_DIFF_LINES && "[cut; see tercet diff]"}</pre>`;
+function diffView(patch: string, executed?: Lines): Block {
+  const all = markDiff(patch, executed);
+  const lines = all.slice(0, MAX_DIFF_LINES).map((line) => ({ ...line, text: line.text.slice(0, 1000) }));
+  if (all.length > MAX_DIFF_LINES) lines.push({ text: "[cut; see tercet diff]", kind: "hunk" });
+  return { is: "diff", lines };
 }
 
-async function keptChange(secrets: Secrets, { events, snapshots }: History): Promise<Html | false> {
+async function keptChange(secrets: Secrets, { events, snapshots }: History): Promise<Blocks> {
   const [change, evidence] = [changeOf(events), keptEvidence(events)];
-  if (!change || change.base === change.tree) return false;
+  if (!change || change.base === change.tree) return [];
   const lines = evidence && describeLines(evidence);
-  const patch = await maskedDiff(secrets, snapshots, change.base, change.tree);
-  return html`<h2>The change</h2>${lines && html`<p>${lines}. <span class="faint">✓ a test ran the line; ✗ none did.</span></p>`}${diffView(patch, evidence?.lines)}`;
+  return [
+    heading("The change"),
+    lines && paragraph(`${lines}. `, faint("✓ a test ran the line; ✗ none did.")),
+    diffView(await maskedDiff(secrets, snapshots, change.base, change.tree), evidence?.lines),
+  ];
 }
 
-function testTable({ before, after }: FullResults): Html {
+function testTable({ before, after }: FullResults): Block {
   const earlier = new Map(before.map(({ id, status }) => [id, status]));
   const interest = ({ id, status }: (typeof after)[number]): number =>
     status !== "pass" ? 0 : earlier.get(id) !== status ? 1 : 2;
+  const outcome = (status?: string): Span => (status ? { text: status, tone: status } : faint("new"));
   const rows = after
     .toSorted((a, b) => interest(a) - interest(b))
     .slice(0, MAX_TEST_ROWS)
-    .map(
-      ({ id, status }) =>
-        html`<tr><td><code>${id}</code></td><td class="tight ${earlier.get(id) ?? "faint"}">${earlier.get(id) ?? "new"}</td><td class="tight ${status}">${status}</td></tr>`,
-    );
-  const passed = after.filter(({ status }) => status === "pass").length;
-  return html`<details><summary>Tests: ${passed} of ${after.length} pass</summary><table><tr><th>Test</th><th class="tight">Before</th><th class="tight">After</th></tr>${rows}</table></details>`;
+    .map(({ id, status }) => [code(id), outcome(earlier.get(id)), outcome(status)]);
+  return {
+    is: "details",
+    summary: `Tests: ${after.filter(({ status }) => status === "pass").length} of ${after.length} pass`,
+    body: [{ is: "table", head: ["Test", "Before", "After"], columns: ["", "tight", "tight"], rows }],
+  };
+}
+
+function reviewView({ node, review }: EventOf<"review">): Blocks {
+  const ruling =
+    (verb: string) =>
+    ({ name, quote, reason }: Ruling): Text => [
+      verb,
+      code(name),
+      `${quote && `, citing “${quote}”`}. ${reason}`,
+    ];
+  const items = [
+    ...review.findings.map(({ message, blocking }) => `${blocking ? "Blocking" : "Note"}: ${message}`),
+    ...review.wrong_tests.map(ruling("Disputes ")),
+    ...review.confirmed.map(ruling("Confirms ")),
+  ];
+  return [
+    paragraph(`The ${node} says `, { text: review.verdict, tone: review.verdict.toLowerCase() }),
+    { is: "list", items },
+  ];
 }
 
 async function iteration(
@@ -96,46 +125,47 @@ async function iteration(
   secrets: Secrets,
   { id, spec, events, snapshots }: History,
   verdict: EventOf<"verdict">,
-): Promise<Html> {
+): Promise<Blocks> {
   const upTo = events.slice(0, events.indexOf(verdict));
   const previous = eventsOf(upTo, "verdict").at(-1);
   const own = upTo.slice(previous ? upTo.indexOf(previous) : 0);
   const from = previous?.tree ?? changeOf(events)?.base ?? verdict.tree;
   const isWholeChange = !previous && verdict.tree === changeOf(events)?.tree;
   const results = await secrets.maskAll(await store.getJson<FullResults>(id, `evidence/${verdict.tree}`));
-  const reviews = eventsOf(own, "review").map(
-    ({
-      node,
-      review,
-    }) => html`<p>The ${node} says <b class="${review.verdict.toLowerCase()}">${review.verdict}</b></p><ul>
-      ${review.findings.map(({ message, blocking }) => html`<li class="text">${blocking ? "Blocking: " : "Note: "}${message}</li>`)}
-      ${review.wrong_tests.map(({ name, quote, reason }) => html`<li>Disputes <code>${name}</code>, citing “${quote}”. ${reason}</li>`)}
-      ${review.confirmed.map(({ name, quote, reason }) => html`<li>Confirms <code>${name}</code>${quote && `, citing “${quote}”`}. ${reason}</li>`)}</ul>`,
-  );
-  return html`<h3>Iteration ${verdict.iteration}: <span class="${verdict.pass ? "pass" : "fail"}">${verdict.pass ? "no objections" : "FAIL"}</span></h3>
-    ${verdict.reasons.length > 0 && html`<pre>${verdict.reasons.join("\n\n").replaceAll(spec.dir, ".")}</pre>`}${reviews}${results && testTable(results)}
-    ${!isWholeChange && html`<details><summary>Diff${previous && ` since iteration ${previous.iteration}`}</summary>${diffView(await maskedDiff(secrets, snapshots, from, verdict.tree))}</details>`}`;
+  const reasons = verdict.reasons.join("\n\n").replaceAll(spec.dir, ".");
+  const outcome = verdict.pass ? { text: "no objections", tone: "pass" } : { text: "FAIL", tone: "fail" };
+  return [
+    heading([`Iteration ${verdict.iteration}: `, outcome], 3),
+    reasons && { is: "verbatim", text: reasons },
+    ...eventsOf(own, "review").flatMap(reviewView),
+    results && testTable(results),
+    !isWholeChange && {
+      is: "details",
+      summary: previous ? `Diff since iteration ${previous.iteration}` : "Diff",
+      body: [diffView(await maskedDiff(secrets, snapshots, from, verdict.tree))],
+    },
+  ];
 }
 
-function costByRole(events: RunEvent[]): Html {
+function costByRole(events: RunEvent[]): Blocks {
   const totals = new Map<string, Usage>();
   for (const { node, model, usage } of eventsOf(events, "call")) {
     totals.set(`${node} (${model})`, addUsage(totals.get(`${node} (${model})`) ?? NO_USAGE, usage));
   }
-  const cells = (values: (string | number)[]): Html[] =>
-    values.map((value) => html`<td class="number">${value}</td>`);
-  const rows = [...totals].map(
-    ([role, usage]) =>
-      html`<tr><td class="tight">${role}</td>${cells([usage.calls, usage.inputTokens, usage.cachedTokens, usage.outputTokens, formatCost(usage.costUsd)])}</tr>`,
+  const rows = [...totals].map(([role, { calls, inputTokens, cachedTokens, outputTokens, costUsd }]) =>
+    [role, calls, inputTokens, cachedTokens, outputTokens, formatCost(costUsd)].map(String),
   );
-  const heads = ["Calls", "Tokens in", "Cached", "Tokens out", "Cost"].map(
-    (name) => html`<th class="number">${name}</th>`,
-  );
-  return html`<div class="scroll"><table><tr><th>Role</th>${heads}</tr>${rows}</table></div>`;
+  const head = ["Role", "Calls", "Tokens in", "Cached", "Tokens out", "Cost"];
+  const columns = head.map((_, index) => (index ? "number" : "tight"));
+  return rows.length ? [heading("Cost by role"), { is: "table", head, columns, rows }] : [];
 }
 
-/** One page with no scripts and no outside requests, fit to attach to a pull request. */
-export async function renderReport(store: Store, id: string): Promise<string> {
+/** A run's report, fit to attach to a pull request. */
+export async function renderReport(
+  store: Store,
+  id: string,
+  format: "html" | "markdown" = "html",
+): Promise<string> {
   const { snapshots, ...stored } = await readHistory(store, id);
   const secrets = await new Secrets(new Vault(store, id, stored.spec.dir)).recall();
   // A run stored by 0.1.0 was not masked by content. Prompts are not shown, and so need no scan.
@@ -145,17 +175,24 @@ export async function renderReport(store: Store, id: string): Promise<string> {
   const iterations = await Promise.all(
     eventsOf(events, "verdict").map((verdict) => iteration(store, secrets, history, verdict)),
   );
-  const page = html`<!doctype html><html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-    <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-    <title>${result.status.toUpperCase()}: Tercet run ${id}</title><style>${STYLE}</style></head><body>
-    <header class="${result.status}"><h1>${result.status.toUpperCase()}</h1><p class="text">${result.message.replaceAll(spec.dir, "the project")}</p>
-    <p class="faint">Run ${id} · ${formatSeconds(activeMs(events))} · ${formatUsage(result.usage)}</p></header>
-    <h2>Requirement</h2><p class="text">${spec.requirement}</p>
-    <h2>Criteria and evidence</h2>${criteria(events)}
-    ${await keptChange(secrets, history)}
-    <h2>Timeline</h2>${timeline(events)}
-    <h2>Iterations</h2>${iterations}
-    <h2>Cost by role</h2>${costByRole(events)}
-    </body></html>`;
-  return page.markup;
+  const summary = [
+    paragraph(result.message.replaceAll(spec.dir, "the project")),
+    paragraph(faint(`Run ${id} · ${formatSeconds(activeMs(events))} · ${formatUsage(result.usage)}`)),
+  ];
+  const blocks: Blocks = [
+    { is: "banner", status: result.status, body: summary },
+    heading("Requirement"),
+    { is: "verbatim", text: spec.requirement, wraps: true },
+    heading("Criteria and evidence"),
+    ...criteria(events),
+    ...(await keptChange(secrets, history)),
+    heading("Timeline"),
+    timeline(events),
+    heading("Iterations"),
+    ...iterations.flat(),
+    ...costByRole(events),
+  ];
+  return format === "html"
+    ? asPage(`${result.status.toUpperCase()}: Tercet run ${id}`, blocks)
+    : asMarkdown(blocks);
 }

@@ -20,7 +20,7 @@ pre span { display: block; min-width: max-content; } .added { background: var(--
 .file { font-weight: 700; border-top: 1px solid var(--line); } .hunk { color: var(--accent); }
 table { border-collapse: collapse; width: 100%; } th { text-align: left; }
 th, td { padding: 0.3rem 0.6rem 0.3rem 0; border-bottom: 1px solid var(--line); vertical-align: top; }
-.tight { white-space: nowrap; } .number { text-align: right; white-space: nowrap; } .track { width: 70%; }
+.tight, .number, :is(.tight, .number) .text { white-space: nowrap; } .number { text-align: right; } .track { width: 70%; }
 .bar { height: 0.9rem; min-width: 2px; margin-top: 0.3rem; background: var(--accent); border-radius: 2px; } .bar.error { background: var(--bad); }
 summary { cursor: pointer; margin: 0.4rem 0; } .scroll { overflow-x: auto; }
 `);

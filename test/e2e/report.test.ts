@@ -12,6 +12,10 @@ test("the report reads well in a browser, light and dark, and text stays text", 
   const w = await world({ ...(REPLIES as any), reviewer: [fail(`除以零时应报错。${ATTACK}`), PASS] });
   const { runId } = await w.run({ requirement: `${REQUIREMENT} ${ATTACK}` });
   await w.cli("report", runId!, "--out", "report.html");
+  await w.cli("report", runId!, "--out", "report.md");
+  expect(w.read("report.md")).toMatch(
+    /^# Tercet: PASS[^]*\| C2 除以零时报错[^|]*\| `[^]*```diff[^]*\+✓ +return a \/ b;[^]*- Blocking: 除以零时应报错。\\<\/pre\\>[^]*## Cost by role/,
+  );
 
   const executablePath = execSync("command -v chromium").toString().trim();
   const browser = await chromium.launch({ executablePath, args: ["--host-resolver-rules=MAP * ~NOTFOUND"] });
