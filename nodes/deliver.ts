@@ -1,4 +1,5 @@
 import { describeOmissions } from "../agent/side-effects.ts";
+import { isForBranch, makeBranch } from "../services/workspace/branch.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { listSome } from "../services/workspace/snapshots.ts";
 import { TercetError } from "../state/errors.ts";
@@ -31,14 +32,24 @@ export const deliver: Node<"deliver"> = defineNode({
     if (tree === from) return ending("Nothing was changed.");
     if (outcome.status !== "pass" || !spec.deliver) return ending(kept);
 
+    const refuse = (error: unknown): never => {
+      throw error instanceof TercetError ? new TercetError(error.code, error.message, kept) : error;
+    };
+    if (isForBranch(spec)) {
+      await makeBranch(snapshots, spec, tree, `${id} (pass)`).catch(refuse);
+      const { uncommitted, tree: committed } = spec.parent;
+      const fate =
+        from === committed ? "was left out" : "is in the commit too, since it is what was repaired";
+      return ending(
+        `Committed to the new branch ${spec.branch}.${uncommitted && ` Your uncommitted work in ${uncommitted} ${fate}.`}`,
+      );
+    }
     const confirm = async (): Promise<void> => {
       const edited = await confirmChange(run, { base: from, tree }, () => run);
       if (edited.length) await note(`the checks also pass with your edits to ${listSome(edited)}`);
     };
     await deliverChange(snapshots, { home: store.home, dir: spec.dir, from, to: tree, confirm }).catch(
-      (error: unknown) => {
-        throw error instanceof TercetError ? new TercetError(error.code, error.message, kept) : error;
-      },
+      refuse,
     );
     const hasNewPackages = changed.some((path) =>
       /^(package\.json|requirements\.txt|pyproject\.toml)$/.test(path),

@@ -4,6 +4,7 @@ import { TercetError } from "../state/errors.ts";
 import { deliveryOf, type RunEvent } from "../state/events.ts";
 import { openSnapshots } from "../services/store/snapshots.ts";
 import type { Store, StoredRun } from "../services/store/store.ts";
+import { isForBranch, makeBranch, removeBranch } from "../services/workspace/branch.ts";
 import { removeFolder } from "../services/workspace/copy.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { projectKey, type Snapshots } from "../services/workspace/snapshots.ts";
@@ -59,15 +60,12 @@ export async function moveChange(
   const { base, tree } = requireChange(history);
   const [from, to] = direction === "apply" ? [base, tree] : [tree, base];
   const confirm = merge ? undefined : (): Promise<void> => confirmStored(store, history);
-  await deliverChange(history.snapshots, {
-    home: store.home,
-    dir: history.spec.dir,
-    from,
-    to,
-    merge,
-    confirm,
-  });
-  return history.snapshots.changedPaths(from, to);
+  const { spec, snapshots, result } = history;
+  if (!isForBranch(spec))
+    await deliverChange(snapshots, { home: store.home, dir: spec.dir, from, to, merge, confirm });
+  else if (direction === "apply") await makeBranch(snapshots, spec, tree, `${id} (${result.status})`);
+  else await removeBranch(snapshots, spec, tree);
+  return snapshots.changedPaths(from, to);
 }
 
 /** Removes the runs begun before `time` that no process is driving, and the snapshots of folders with no run left. */

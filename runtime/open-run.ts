@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
+import { CONFIG_FILE } from "../project/config.ts";
 import type { Script } from "../state/chat.ts";
 import { TercetError } from "../state/errors.ts";
 import { type EventOf, eventsOf, type RunEvent } from "../state/events.ts";
@@ -23,6 +24,8 @@ import { changeToCheck, changeToRepair } from "./given-change.ts";
 import { newRunId, Run, type RunHooks } from "./run.ts";
 import { openSnapshots } from "../services/store/snapshots.ts";
 import type { Store } from "../services/store/store.ts";
+import { parentFor } from "../services/workspace/branch.ts";
+import { Snapshots } from "../services/workspace/snapshots.ts";
 import { checkDataFile, checkDocument, checkProjectDir } from "../services/workspace/places.ts";
 
 /** The graphs that write one file, and its name if none is given. */
@@ -105,6 +108,10 @@ export async function createRun(
   if (isCheck && !options.givenTree) Object.assign(options, await changeToCheck(store.home, dir, options));
   else if (earlier && isRepair && !options.givenTree)
     Object.assign(options, await changeToRepair(store, dir, earlier, options));
+  const parent = options.branch
+    ? await parentFor(new Snapshots(store.home, dir), dir, options.branch, CONFIG_FILE)
+    : undefined;
+  if (parent && !options.givenTree) options.baseTree = options.givenTree = parent.tree;
   const data = options.data.map(checkDataFile);
   try {
     mkdirSync(dir, { recursive: true });
@@ -117,7 +124,15 @@ export async function createRun(
   }
   // Masked here, the requirement is so in every checkpoint, trace and listing.
   const requirement = await secretsOf(host, id, dir).mask(options.requirement);
-  const spec: RunSpec = { ...options, requirement, graph, dir, data, out: document && basename(document) };
+  const spec: RunSpec = {
+    ...options,
+    requirement,
+    graph,
+    dir,
+    data,
+    parent,
+    out: document && basename(document),
+  };
   await store.create(id, spec, job);
   return id;
 }

@@ -13,7 +13,12 @@ export async function replayGraph(
 ): Promise<RunResult> {
   const { store } = options.host;
   const { spec, events } = await readHistory(store, id);
-  const replayId = await createRun(options.host, spec.graph, { ...spec, deliver: false, maxCost: undefined });
+  const replayId = await createRun(options.host, spec.graph, {
+    ...spec,
+    deliver: false,
+    branch: undefined,
+    maxCost: undefined,
+  });
   for (const snapshot of eventsOf(events, "snapshot"))
     await store.append(replayId, { ...snapshot, at: Date.now() });
   for (const { name, data } of await store.blobs(id, "pack/%")) await store.putBlob(replayId, name, data);

@@ -66,6 +66,8 @@ export const RunOptions = Limits.extend({
         ),
     )
     .default([]),
+  /** A new branch that takes the change as one commit, in place of the folder. */
+  branch: z.string().min(1).optional(),
   /** False keeps even a passed change in the store, for `apply`. */
   deliver: z.boolean().default(true),
   /** The file that `write` and `analyze` produce. In a stored run it is a name in `dir`. */
@@ -88,10 +90,20 @@ export type RunOptions = z.output<typeof RunOptions>;
 /** Only a check, and a run that repairs one, can do without a requirement. */
 export type RunRequest = Partial<RunOptions>;
 
+/** The commit that `branch` grows from, as it was when the run began. */
+export interface Parent {
+  commit: string;
+  /** Its snapshot. */
+  tree: string;
+  /** The files in which the folder differed from it, for a message. */
+  uncommitted: string;
+}
+
 /** All that is needed, beside the settings, to reopen a run in any process. */
 export interface RunSpec extends RunOptions {
   graph: string;
   dir: string;
+  parent?: Parent;
 }
 
 /** How much a batch or a worker does at once. */

@@ -63,6 +63,7 @@ async function begin(
   const requirement = requirementOf(invocation, name === "check" || Boolean(flags.from));
   const request = { ...flags, checks: flags.check, requirement, ...extra };
   const graph = !name && script ? script : await graphNamed(name ?? "code", script);
+  if (flags.github) return (await import("./github.ts")).asGitHubStep(graph, request, host);
   await drive(graph, host, flags.json, (options) => runGraph(graph, request, options));
 }
 

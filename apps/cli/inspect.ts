@@ -57,7 +57,9 @@ function mover(direction: "apply" | "undo"): ReturnType<typeof withStore> {
   return withStore(async ({ argument: id, flags }, { store }) => {
     const files = await moveChange(store, id, direction);
     const { spec, result } = await store.get(id);
-    const message = `${direction === "apply" ? "Applied" : "Undone"} in ${spec.dir}: ${files.join(", ")}`;
+    const [inFolder, inBranch] = direction === "apply" ? ["Applied", "Made"] : ["Undone", "Removed"];
+    const done = spec.branch ? `${inBranch} the branch ${spec.branch}` : inFolder;
+    const message = `${done} in ${spec.dir}: ${files.join(", ")}`;
     if (flags.json) printJson({ ...result, files, message });
     else print(message);
   });

@@ -1,4 +1,4 @@
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import type { Graph } from "../../runtime/drive.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { asTercetError, TercetError } from "../../state/errors.ts";
@@ -46,6 +46,18 @@ function withRunFlags(command: Command): Command {
     .option("--graph <name>", "code, or basic, which executes nothing");
 }
 
+function withCheckFlags(command: Command): Command {
+  return withSandboxFlags(withLimits(command, false))
+    .option("--no-model", "use only the project's own tests, as happens with no key")
+    .option("--check <command>", "a command that must exit 0; repeatable", repeated);
+}
+
+/** The flags of `hook run`, as a request for a check. */
+export function hookFlags(args: string[]): Invocation["flags"] {
+  const flags = withCheckFlags(new Command().exitOverride()).parse(args, { from: "user" }).opts();
+  return { ...flags, checks: flags.check };
+}
+
 /** Commands load their code when called, so that --help and `runs` start fast. */
 function createProgram(script: Graph | undefined): Command {
   const program = new Command("tercet").description(manifest.description).version(manifest.version);
@@ -53,8 +65,13 @@ function createProgram(script: Graph | undefined): Command {
     .exitOverride()
     .configureOutput({ outputError: () => {} })
     .allowExcessArguments(false);
-  const add = (usage: string, description: string, load: () => Promise<Handler>): Command => {
-    const command = program
+  const add = (
+    usage: string,
+    description: string,
+    load: () => Promise<Handler>,
+    parent = program,
+  ): Command => {
+    const command = parent
       .command(usage)
       .description(description)
       .option("--json", "print the result as JSON");
@@ -82,10 +99,9 @@ function createProgram(script: Graph | undefined): Command {
     )
     .option("--approve", "pause after the plan")
     .option("--no-ask", "let the planner assume, where it would pause with a question")
-    .option("--from <run-id>", "follow on from an earlier run, or repair what a check found");
-  withSandboxFlags(
-    withLimits(add("check [requirement]", "judge a change that is already written", driving("check")), false),
-  )
+    .option("--from <run-id>", "follow on from an earlier run, or repair what a check found")
+    .option("--branch <name>", "begin from HEAD, and deliver one commit on this new branch");
+  withCheckFlags(add("check [requirement]", "judge a change that is already written", driving("check")))
     .option(
       "--file <path>",
       "read the requirement from a file, or - for stdin (default: the commit messages)",
@@ -95,8 +111,23 @@ function createProgram(script: Graph | undefined): Command {
       "--base <ref>",
       "a commit, or a range A..B (default: HEAD if there is uncommitted work, else the default branch)",
     )
-    .option("--no-model", "use only the project's own tests, as happens with no key")
-    .option("--check <command>", "a command that must exit 0; repeatable", repeated);
+    .addOption(
+      new Option("--github", "in GitHub Actions: write the job summary and annotations").conflicts("json"),
+    );
+  const hook = program.command("hook").description("have Claude Code or Codex check each turn's change");
+  const editHook = (name: "install" | "uninstall", description: string): Command =>
+    add(
+      `${name} <claude|codex>`,
+      description,
+      async () => (await import("../hook/install.ts"))[name],
+      hook,
+    ).option("--dir <folder>", "the project, or your home folder for all (default: the current folder)");
+  withCheckFlags(editHook("install", "add the hook, with these flags for its checks"));
+  editHook("uninstall", "take the hook out");
+  withCheckFlags(hook.command("run").description("what the agent calls, with its event on stdin")).action(
+    async (flags) =>
+      (await import("../hook/hook.ts")).runHook(async () => ({ ...flags, checks: flags.check })),
+  );
   withSandboxFlags(
     add(
       "init",

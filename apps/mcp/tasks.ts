@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
-import { graph } from "../../graphs/code.ts";
-import { resumeGraph } from "../../runtime/drive.ts";
-import { checkedSettings, createRun, type Host } from "../../runtime/open-run.ts";
+import { type Graph, resumeGraph } from "../../runtime/drive.ts";
+import { createRun, type Host, withModel } from "../../runtime/open-run.ts";
 import type { StoredRun } from "../../services/store/store.ts";
 import { isInside } from "../../services/workspace/paths.ts";
 import { realPath } from "../../services/workspace/places.ts";
@@ -45,11 +44,11 @@ export class Tasks {
     return run;
   }
 
-  async start(request: RunRequest): Promise<string> {
+  async start(graph: Graph, request: RunRequest): Promise<string> {
     const { host } = this;
-    await checkedSettings(host, request.maxCost);
-    const id = await createRun(host, "code", {
-      ...request,
+    const name = graph.name ?? "custom";
+    const id = await createRun(host, name, {
+      ...(await withModel(host, name, request)),
       dir: this.allowed(request.dir ?? "."),
       deliver: false,
     });

@@ -6,6 +6,8 @@ import { Vault } from "../../services/secrets/vault.ts";
 import type { Store } from "../../services/store/store.ts";
 import { activeMs, changeOf, type EventOf, eventsOf, type RunEvent } from "../../state/events.ts";
 import type { Lines } from "../../state/evidence.ts";
+import type { Finding } from "../../state/findings.ts";
+import { NO_REQUIREMENT } from "../../state/options.ts";
 import { describeLines, keptEvidence } from "../../state/proof.ts";
 import { describeCheck } from "../../state/project.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
@@ -19,6 +21,11 @@ import { asPage } from "./page.ts";
 
 const MAX_DIFF_LINES = 3000;
 const MAX_TEST_ROWS = 300;
+const LEVELS: Record<Finding["level"], Span> = {
+  error: { text: "✗ Error: ", tone: "fail" },
+  warning: { text: "? Not shown: ", tone: "skip" },
+  notice: { text: "· Note: ", tone: "faint" },
+};
 
 /** A test with many cases is named once. */
 function withoutCases(ids: string[]): string[] {
@@ -29,6 +36,15 @@ const heading = (text: Text, level: 2 | 3 = 2): Block => ({ is: "heading", level
 const paragraph = (...text: Text[]): Block => ({ is: "paragraph", text });
 const code = (text: string, tone?: string): Span => ({ text, tone, isCode: true });
 const faint = (text: string): Span => ({ text, tone: "faint" });
+
+function findings({ result }: History): Blocks {
+  const all = (result.findings ?? []).flatMap(({ level, file, line, message, output, command }): Blocks => {
+    const details = [output, command && `$ ${command}`].filter(Boolean).join("\n");
+    const place = file && [code(line ? `${file}:${line}` : file), " "];
+    return [paragraph(LEVELS[level], place, message), details && { is: "verbatim", text: details }];
+  });
+  return all.length ? [heading("Findings"), ...all] : [];
+}
 
 function criteria(events: RunEvent[]): Blocks {
   const evidence = keptEvidence(events);
@@ -181,8 +197,11 @@ export async function renderReport(
   ];
   const blocks: Blocks = [
     { is: "banner", status: result.status, body: summary },
+    ...findings(history),
     heading("Requirement"),
-    { is: "verbatim", text: spec.requirement, wraps: true },
+    spec.requirement === NO_REQUIREMENT
+      ? paragraph(faint("None was given."))
+      : { is: "verbatim", text: spec.requirement, wraps: true },
     heading("Criteria and evidence"),
     ...criteria(events),
     ...(await keptChange(secrets, history)),

@@ -18,12 +18,12 @@ export interface Revisions {
 }
 
 /** Nothing if git says no. */
-async function answer(dir: string, ...args: string[]): Promise<string | undefined> {
+export async function answer(dir: string, ...args: string[]): Promise<string | undefined> {
   const { exitCode, stdout } = await usersGit(dir, args);
   return exitCode === 0 ? stdout.toString().trim() : undefined;
 }
 
-function commitOf(dir: string, ref: string): Promise<string | undefined> {
+export function commitOf(dir: string, ref: string): Promise<string | undefined> {
   return answer(dir, "rev-parse", "--verify", "--quiet", "--end-of-options", `${ref}^{commit}`);
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test } from "vitest";
-import { GOOD, HAPPY, TERCET, world } from "../support/world.ts";
+import { ADD_TEST, BAD, commitAll, GOOD, HAPPY, TERCET, world, writeFiles } from "../support/world.ts";
 
 async function connect(w) {
   const client = new Client({ name: "test", version: "1" });
@@ -35,6 +35,20 @@ test("a client starts a task, follows it, reads the diff and applies it", async 
   expect(w.files()["add.js"]).toBe(GOOD);
 });
 
+test("a client has its own change checked, and takes the test that fails it", async () => {
+  const w = await world(HAPPY, { "package.json": "{}" });
+  commitAll(w.dir);
+  writeFiles(w.dir, { "add.js": BAD });
+  const use = await connect(w);
+  const { runId } = await use("check", { requirement: "add must return the sum" });
+  await expect
+    .poll(() => use("status", { runId }), { timeout: 90_000 })
+    .toMatchObject({ status: "fail", findings: [{ level: "error", file: "add.test.js" }] });
+  expect(await use("diff", { runId })).not.toContain(BAD);
+  await use("apply", { runId });
+  expect(w.files()).toEqual({ "package.json": "{}", "add.js": BAD, "add.test.js": ADD_TEST });
+});
+
 test("a slow task holds no call, can be cancelled, and is not applied", async () => {
   const use = await connect(await world({ ...HAPPY, planner: () => new Promise(() => {}) }));
   const { runId } = await use("start", { requirement: "add" });
@@ -49,7 +63,8 @@ test("other folders, and their runs, are out of reach", async () => {
   symlinkSync("../other", join(w.dir, "link"));
   const use = await connect(w);
   for (const dir of ["../other", "link"])
-    expect(await use("start", { requirement: "x", dir })).toContain("outside the folders");
+    for (const name of ["start", "check"])
+      expect(await use(name, { requirement: "x", dir })).toContain("outside the folders");
   for (const name of ["status", "diff", "apply", "cancel"])
     expect(await use(name, { runId })).toContain("outside the folders");
 });

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { asMarkdown } from "../../apps/report/markdown.ts";
 
 const PIECES = [
-  ..."\\`*_[]()<>&|~$#!-+=. \t\n\r:a1",
+  ..."\\`*_[]()<>&|~$#!-+=. \t\n\r:a1".split(""),
   ...["```", "\n\n", "    ", "---", "1. ", "<img src=x>", "</details>", "![a](http://a.test/b)", "&amp;"],
   ...["@octocat", "www.a.test", "a@b.test", "#12", ":tada:", "[^1]", "[ ] "],
 ];

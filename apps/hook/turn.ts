@@ -1,0 +1,74 @@
+import { createHash } from "node:crypto";
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { listProject } from "../../services/workspace/listing.ts";
+import { projectKey, Snapshots } from "../../services/workspace/snapshots.ts";
+
+const KEPT_MS = 7 * 86_400_000;
+
+/** A folder at one moment. The stamp is much quicker to take than the tree, and changes whenever that does. */
+export interface Sighting {
+  tree: string;
+  stamp: string;
+}
+
+/** A check that sent the agent back. */
+export interface Round {
+  tree: string;
+  runId: string;
+  status: string;
+  reason: string;
+}
+
+/** What is remembered of an agent's session between two calls of the hook. */
+export interface Turn {
+  /** The folder when the user's prompt came in. */
+  start: Sighting;
+  /** Empty once the agent has been allowed to stop. */
+  prompts: string[];
+  /** What was said before, since a prompt may be no more than "yes, do that". */
+  earlier: string[];
+  sentBack: Round[];
+}
+
+export async function look(home: string, dir: string, last?: Sighting): Promise<Sighting> {
+  const snapshots = new Snapshots(home, dir);
+  const hash = createHash("sha256");
+  for (const path of await listProject(dir, snapshots.gitDir)) {
+    const stats = lstatSync(join(dir, path), { throwIfNoEntry: false });
+    hash.update(`${path}\0${stats?.ino} ${stats?.size} ${stats?.ctimeMs}\0`);
+  }
+  // `prune` may have removed the repository that held the last tree.
+  const stamp = hash.update(String(lstatSync(join(snapshots.gitDir, "HEAD")).ctimeMs)).digest("hex");
+  return stamp === last?.stamp ? last : { stamp, tree: await snapshots.capture(dir) };
+}
+
+export function turnFile(home: string, dir: string, session: string): string {
+  return join(home, "turns", projectKey(`${dir}\0${session}`));
+}
+
+export function readTurn(file: string): Turn | undefined {
+  return existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : undefined;
+}
+
+export function saveTurn(file: string, turn: Turn): void {
+  const folder = dirname(file);
+  if (!existsSync(file)) {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // Nothing says when a session has ended, so each new one clears the old.
+    for (const other of readdirSync(folder).map((name) => join(folder, name)))
+      if (Date.now() - (lstatSync(other, { throwIfNoEntry: false })?.mtimeMs ?? 0) > KEPT_MS)
+        rmSync(other, { force: true });
+  }
+  writeFileSync(`${file}.${process.pid}`, JSON.stringify(turn), { mode: 0o600 });
+  renameSync(`${file}.${process.pid}`, file);
+}
