@@ -5,7 +5,7 @@ import type { Context } from "../runtime/context.ts";
 import { objectsIn, parseJsonReply } from "./json-reply.ts";
 import { type Conversation, converse } from "./loop.ts";
 
-export const REVIEW_FORMAT = `Reply with JSON only, its prose in the requirement's language:
+export const REVIEW_FORMAT = `End with a reply of JSON only, its prose in the requirement's language:
 {"verdict":"PASS","findings":[]} or {"verdict":"FAIL","findings":[{"message":"file, fault and fix"}]}
 Mark a finding that is only advice with "blocking":false.`;
 const REMINDER = 'Reply with the JSON. "findings" lists faults only, and is [] in a PASS.';

@@ -93,10 +93,12 @@ async function exampleFor({ project }: Run, files: string[], subject: string): P
       roleOf(path) && isTestPath(path) && home?.checks.some(({ runner }) => runnerNamed(runner).takes(path)),
   );
   const stem = basename(subject, extname(subject));
-  const own = examples.filter((path) => path.startsWith(`${home?.dir}/`));
-  return [own, examples]
-    .map((paths) => paths.find((path) => basename(path).includes(stem)) ?? paths[0])
-    .find(Boolean);
+  const folders = subject.split("/").slice(0, -1);
+  const nearness = (path: string): number =>
+    Number(path.startsWith(`${home?.dir}/`)) * 100 +
+    folders.filter((folder) => path.split("/").includes(folder)).length * 2 +
+    Number(basename(path).includes(stem)) * 3;
+  return examples.sort((a, b) => nearness(b) - nearness(a))[0];
 }
 
 /** Its first tests are blind. Asked for more, it works on the candidate. */
