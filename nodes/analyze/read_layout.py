@@ -23,6 +23,12 @@ def first_full_row(grid):
     head = grid.head(200)
     filled = head.notna().sum(axis=1)
     full = filled.index[filled > filled.max() / 2]
+    # Remarks may be strewn over many cells. They have holes, which a row of names just above the figures has not.
+    start = next((row for row in full if holds_figures(head.loc[row])), full[0])
+    if len(above := full[full < start]) > 1 and head.loc[above[:-1]].iloc[:, 1:].isna().any(axis=1).all():
+        names = head.loc[above[-1]]
+        if names.is_unique and all(isinstance(cell, str) and not is_gap(cell) for cell in names):
+            return above[-1]
     for row in full[:-1]:
         cells = [str(cell) for cell in head.loc[row].dropna()]
         is_pair = cells[0][-1] in ":：" and cells[-1][-1] not in ":："
@@ -127,8 +133,10 @@ def section_rows(grid, body, header, repeats, numeric):
 
 def note_rows(body, numeric):
     """The rows at the end that have no figures, from the first that is set apart or worded as a note."""
-    notes, tail = [], []
-    usual = body.head(200).notna().sum(axis=1).median()
+    notes, tail, is_strewn = [], [], False
+    counts = body.head(200).notna().sum(axis=1)
+    usual = counts.median()
+    is_keyed = body.head(200)[counts >= usual].iloc[:, 0].notna().all()
     for place in range(len(body) - 1, max(len(body) - 200, 0), -1):
         row, before = body.iloc[place], body.iloc[place - 1]
         cells = row.dropna()
@@ -141,7 +149,9 @@ def note_rows(body, numeric):
         tail.insert(0, row.name)
         is_apart = row.name - before.name > 1 or any(SUMMARY.search(str(cell)) for cell in before.dropna().head(1))
         is_prose = len(cells) == 1 and usual > 1 and (len(first) > 40 or (cells.index[0] in numeric and not is_gap(first)))
-        if is_prose or ((len(cells) <= max(2, usual / 2)) and (NOTE.match(first) or (is_apart and len(cells) < usual))):
+        # Words that stand under no label are no record, and nor is a scrap just above them.
+        is_strewn = bool(numeric) and len(cells) <= usual / 2 and (is_strewn and tail[1] == row.name + 1 or (pd.isna(row.iloc[0]) and is_keyed))
+        if is_prose or is_strewn or ((len(cells) <= max(2, usual / 2)) and (NOTE.match(first) or (is_apart and len(cells) < usual))):
             notes = list(tail)
     return notes
 

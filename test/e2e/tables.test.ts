@@ -46,6 +46,8 @@ const CASES: Case[] = [
   ["sections.csv", "k,v,w\nNorth,,\na,1,2\nb,2,2\nSouth,,\nc,7,1\n", { section: ["North", "North", "South"], v: [1, 2, 7] }],
   ["groups named once.csv", "g,k,v\nNorth,a,40\n,b,50\n,c,60\nSouth,d,5\n", { g: ["North", "North", "North", "South"] }],
   ["pairs above the table.csv", "Report:,Sales\nDate:,2026-01-01\n\nk,v\na,1\nb,2\n", { v: [1, 2] }],
+  ["remarks strewn around.csv", "Draft,by,,Ada\nk,j,v,w\na,x,1,2\nb,x,2,2\nc,y,4,1\nd,y,9,1\ne,y,3,1\nf,y,3,1\nAsk,,,\n,Bo first,,\n,,,please\n", { k: ["a", "b", "c", "d", "e", "f"], v: [1, 2, 4, 9, 3, 3] }],
+  ["a first row of words.csv", ",v,w\nz,n/a,n/a\na,1,2\nb,2,2\n", { v: [null, 1, 2] }],
   ["two tables.csv", "k,v\na,1\nb,2\n\nj,w\nx,5\ny,6\n", /another table from row 5/],
   ["the whole country.csv", "地区,额\n全国,35\n华北,10\n华东,25\n", { 额: [10, 25] }],
   ["a total among ids.csv", "id,v\n1,10\n2,20\n3,5\n,35\n", { v: [10, 20, 5] }],
