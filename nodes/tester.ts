@@ -23,11 +23,11 @@ import { declaredName } from "../state/tests.ts";
 import { onlyAdds } from "../verify/guard.ts";
 
 const SYSTEM = `You are the tester. Write acceptance tests for a change that someone else makes. Import or run the code exactly as the interface says; if there is a command line, run it. Test each example given, then each criterion and its edge cases, with its number in the test's name (test_c1_adds). Assert only what the requirement and criteria state, so that any right solution passes. Never implement or mock the code under test, and never use the network.
-Tests run from the project's top. Reply with each test file as ${FILE_FORMAT}.
+Tests run from the project's top. Reply with each test file, unless a tool has saved it, as ${FILE_FORMAT}.
 For inputs whose right result is not stated, add ${PROBE} in the same way: a short script that prints a line for each, with the input and what the code gives. The reviewer reads its output.`;
 
 const TRY_FIRST =
-  "The change is not made yet. If your tests use code or set-up that is there already, first write them with write_file and run them: they may fail only for want of the change. Files written so need not be in your reply.";
+  "The change is not made yet. If your tests use code or set-up that is there already, first write them with write_file and run them: they may fail only for want of the change.";
 const NEW_FILES = "Put your tests in new files, with the word acceptance in their names.";
 const ADD =
   "Add tests for the following, to your own files or in a new one. Take expected values from the requirement, not from the code. Pass over what no test can reach";
