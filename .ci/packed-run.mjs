@@ -1,7 +1,8 @@
 // Runs the main job with the installed command, and with a graph built on the installed library, against a mock.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
-import { existsSync } from "node:fs";
+import { execFile, execFileSync } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { promisify } from "node:util";
 
 const { REPLIES, REQUIREMENT } = await import(`${process.argv[2]}/examples/demo-replies.ts`);
@@ -23,3 +24,22 @@ for (const [dir, ...command] of [
   assert.ok(existsSync(`${dir}/calc.mjs`));
   console.log(`packed install, ${dir}: pass`);
 }
+
+const cwd = resolve("by-command");
+const keyless = {
+  cwd,
+  env: { PATH: process.env.PATH, TERCET_HOME: process.env.TERCET_HOME },
+  encoding: "utf8",
+};
+execFileSync("../node_modules/.bin/tercet", ["hook", "install", "claude"], keyless);
+const { hooks } = JSON.parse(readFileSync(`${cwd}/.claude/settings.json`, "utf8"));
+const send = (event) =>
+  execFileSync("sh", ["-c", hooks[event][0].hooks[0].command], {
+    ...keyless,
+    input: JSON.stringify({ session_id: "s", cwd, hook_event_name: event, prompt: "tidy up" }),
+  });
+send("UserPromptSubmit");
+writeFileSync(`${cwd}/calc.mjs`, "console.log(0);\n");
+assert.match(JSON.parse(send("Stop")).reason, /is broken by the change/);
+assert.ok(existsSync("node_modules/tercet/skills/tercet/SKILL.md"));
+console.log("packed install, hook and skill: pass");

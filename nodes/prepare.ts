@@ -70,6 +70,9 @@ async function withBaseline(requirement: string, { run, note }: Context): Promis
   const { project, checker } = run;
   const [state, commands] = await Promise.all([freshState(run, requirement), project.commands()]);
   const { backend } = commands.sandbox;
+  const { parent, givenTree } = run.spec;
+  if (parent?.uncommitted && parent.tree === givenTree)
+    await note(`beginning from HEAD, without your uncommitted work in ${parent.uncommitted}`);
   await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
   const checks = await freezeChecks(project);
   const baseline = await runBaseline(checker, state.base, checks);

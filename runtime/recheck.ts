@@ -97,10 +97,9 @@ export async function recheck(host: Host, id: string): Promise<RunResult> {
     const current = await run.snapshots.capture(run.spec.dir);
     const { count, failing } = await runRecorded(run, recorded, tree, current);
     if (failing.length) {
-      const hint =
-        current === base && base !== tree
-          ? ` The change is not in the folder; take it with: tercet apply ${id}`
-          : "";
+      const { branch } = run.spec;
+      const remedy = branch ? `check out the branch ${branch}.` : `take it with: tercet apply ${id}`;
+      const hint = current === base && base !== tree ? ` The change is not in the folder; ${remedy}` : "";
       return result("fail", `${failing.length} failing or gone: ${listSome(failing)}.${hint}`);
     }
     const changed = await run.snapshots.changedPaths(tree, current);

@@ -52,7 +52,7 @@ function withCheckFlags(command: Command): Command {
     .option("--check <command>", "a command that must exit 0; repeatable", repeated);
 }
 
-/** The flags of `hook run`, as a request for a check. */
+/** What follows `hook run`, as a request for a check. The built command has not parsed it yet. */
 export function hookFlags(args: string[]): Invocation["flags"] {
   const flags = withCheckFlags(new Command().exitOverride()).parse(args, { from: "user" }).opts();
   return { ...flags, checks: flags.check };
@@ -125,8 +125,7 @@ function createProgram(script: Graph | undefined): Command {
   withCheckFlags(editHook("install", "add the hook, with these flags for its checks"));
   editHook("uninstall", "take the hook out");
   withCheckFlags(hook.command("run").description("what the agent calls, with its event on stdin")).action(
-    async (flags) =>
-      (await import("../hook/hook.ts")).runHook(async () => ({ ...flags, checks: flags.check })),
+    async () => (await import("../hook/hook.ts")).runHook(() => import("../hook/judge.ts")),
   );
   withSandboxFlags(
     add(

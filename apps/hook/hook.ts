@@ -1,9 +1,9 @@
 // This runs twice in each turn of an agent, so until there is a change to judge it loads no library, not even zod.
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { loadEnvironment } from "../../services/environment.ts";
 import { checkProjectDir } from "../../services/workspace/places.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
-import type { RunRequest } from "../../state/options.ts";
+import type * as judge from "./judge.ts";
 import { look, readTurn, saveTurn, type Turn, turnFile } from "./turn.ts";
 
 const MAX_EARLIER = 4;
@@ -11,6 +11,8 @@ const MAX_EARLIER_CHARS = 4000;
 
 /** `reason` goes to the agent, which then works on. `systemMessage` is shown to the user. */
 type Answer = { decision: "block"; reason: string } | { systemMessage: string } | undefined;
+
+type LoadJudge = () => Promise<typeof judge>;
 
 function readEvent(): Record<"name" | "session" | "cwd" | "prompt" | "reply", string> {
   const given = JSON.parse(readFileSync(0, "utf8")) ?? {};
@@ -26,48 +28,55 @@ function readEvent(): Record<"name" | "session" | "cwd" | "prompt" | "reply", st
   };
 }
 
-function ended({ start, prompts, earlier }: Turn, reply?: string): Turn {
+/** What was said up to the end of `turn`. */
+function saidIn({ prompts, earlier, reply }: Turn): string[] {
   const said = [...prompts.map((prompt) => `User: ${prompt}`), ...(reply ? [`Agent: ${reply}`] : [])];
-  const recent = [...earlier, ...said.map((words) => words.slice(0, MAX_EARLIER_CHARS))].slice(-MAX_EARLIER);
-  return { start, prompts: [], earlier: recent, sentBack: [] };
+  return [...earlier, ...said.map((words) => words.slice(0, MAX_EARLIER_CHARS))].slice(-MAX_EARLIER);
 }
 
-async function answer(loadFlags: () => Promise<RunRequest>): Promise<Answer> {
+async function answer(loadJudge: LoadJudge): Promise<Answer> {
   const { name, session, cwd, prompt, reply } = readEvent();
   // Claude Code's `cwd` follows its shell.
   const folder = process.env.CLAUDE_PROJECT_DIR || cwd;
   const environment = await loadEnvironment(process.env, folder);
-  const dir = checkProjectDir(folder, environment.home);
-  const file = turnFile(environment.home, dir, session);
+  const file = turnFile(environment.home, folder, session);
   const turn = readTurn(file);
+  const here = (): string =>
+    checkProjectDir(folder, environment.home, "Start the agent in a project's folder.");
 
   if (name === "UserPromptSubmit") {
     // A client may hand our own findings back as a prompt.
     if (turn?.sentBack.some(({ reason }) => prompt.includes(reason))) return undefined;
     // A turn that was interrupted, or steered by a second prompt, goes on: its change is not judged yet.
-    const start = turn?.prompts.length ? turn.start : await look(environment.home, dir, turn?.start);
-    const { prompts = [], earlier = [] } = turn ?? {};
-    saveTurn(file, { start, prompts: [...prompts, prompt], earlier, sentBack: [] });
+    if (turn && !turn.end) saveTurn(file, { ...turn, prompts: [...turn.prompts, prompt], sentBack: [] });
+    else {
+      // If the folder cannot be read now, the last turn's start must not stand in for this one's.
+      rmSync(file, { force: true });
+      const start = await look(environment.home, here(), turn?.end);
+      saveTurn(file, { start, prompts: [prompt], earlier: turn ? saidIn(turn) : [], sentBack: [] });
+    }
   }
-  if (name !== "Stop" || !turn?.prompts.length) return undefined;
+  if (name !== "Stop" || !turn) return undefined;
 
-  const now = await look(environment.home, dir, turn.start);
-  const isUnchanged = now.tree === turn.start.tree;
+  // An agent can stop twice after one prompt: another hook sends it back, or a task in the background wakes it.
+  const last = turn.end ?? turn.start;
+  const end = await look(environment.home, here(), last);
+  const isUnchanged = end.tree === turn.start.tree;
   // Saved first, so that an error or a kill ends the turn too.
   // The reply is kept only if it is a plan or a question. One about a change would show the tester that change.
-  saveTurn(file, ended({ ...turn, start: now }, isUnchanged ? reply : undefined));
-  if (isUnchanged) return undefined;
+  saveTurn(file, { ...turn, end, reply: isUnchanged ? reply : undefined });
+  if (isUnchanged || end.tree === last.tree) return undefined;
 
-  const { judgeTurn } = await import("./judge.ts");
-  const judged = await judgeTurn(environment, turn, now.tree, { ...(await loadFlags()), dir });
+  const { judgeTurn } = await loadJudge();
+  const judged = await judgeTurn(environment, turn, here(), end.tree);
   if ("forUser" in judged) return { systemMessage: judged.forUser };
-  saveTurn(file, { ...turn, sentBack: [...turn.sentBack, judged] });
+  saveTurn(file, { ...turn, end: undefined, reply: undefined, sentBack: [...turn.sentBack, judged] });
   return { decision: "block", reason: judged.reason };
 }
 
 /** Answers one event of Claude Code or Codex. It always exits 0, since they read 2 as "block" and would drop a prompt. */
-export async function runHook(loadFlags: () => Promise<RunRequest>): Promise<void> {
-  const given = await answer(loadFlags).catch((error: unknown) => ({
+export async function runHook(loadJudge: LoadJudge): Promise<void> {
+  const given = await answer(loadJudge).catch((error: unknown) => ({
     systemMessage: `Tercet cannot check this turn: ${messageOf(error)}`,
   }));
   if (given) process.stdout.write(`${JSON.stringify(given)}\n`);

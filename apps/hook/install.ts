@@ -9,10 +9,12 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
+import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { shellWords } from "../../services/process.ts";
 import { readUserText } from "../../services/text-file.ts";
+import { realPath } from "../../services/workspace/places.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { parseFlags, RunOptions } from "../../state/options.ts";
 import { print, printJson } from "../cli/output.ts";
@@ -20,11 +22,23 @@ import type { Invocation } from "../cli/program.ts";
 
 export const STOP_TIMEOUT_S = 1800;
 const TIMEOUTS = { UserPromptSubmit: 120, Stop: STOP_TIMEOUT_S };
-const CLIENTS: Record<string, { file: string; next: string }> = {
-  claude: { file: ".claude/settings.json", next: "It applies from Claude Code's next session." },
-  codex: { file: ".codex/hooks.json", next: "Codex runs it once you have trusted it in /hooks." },
+const EVENTS = ["UserPromptSubmit", "Stop"] as const;
+/** `variable` moves a client's folder in the home folder. */
+const CLIENTS: Record<string, Record<"file" | "variable" | "next", string>> = {
+  claude: {
+    file: "settings.json",
+    variable: "CLAUDE_CONFIG_DIR",
+    next: "It applies from Claude Code's next session.",
+  },
+  codex: {
+    file: "hooks.json",
+    variable: "CODEX_HOME",
+    next: "Codex runs it once you have trusted it, at its next start or in /hooks.",
+  },
 };
-const OURS = /(tercet(\.js)?|\.ts)'? hook run\b/;
+/** The second form is that of a graph script, which can have any name. */
+const OURS = /\btercet(\.js)?'? hook run\b|\.[jt]s'? hook run\b.* \|\| exit 1$/s;
+const isOurs = (hook: { command?: string }): boolean => OURS.test(hook.command ?? "");
 
 const Group = z.looseObject({ hooks: z.array(z.looseObject({ command: z.string().optional() })).optional() });
 type Group = z.output<typeof Group>;
@@ -71,8 +85,7 @@ function parse(file: string, text: string): Settings {
 /** Takes our entries out and, with a `command`, puts one where the first was. The rest stays, in its order. */
 function withHook(settings: Settings, command?: string): Settings {
   const hooks = { ...settings.hooks };
-  const isOurs = (hook: { command?: string }): boolean => OURS.test(hook.command ?? "");
-  for (const event of ["UserPromptSubmit", "Stop"] as const) {
+  for (const event of EVENTS) {
     const fresh = command ? [{ type: "command", command, timeout: TIMEOUTS[event] }] : [];
     const groups = (hooks[event] ?? []).flatMap<Group>((group) => {
       if (!group.hooks?.some(isOurs)) return group;
@@ -108,11 +121,13 @@ function editor(isInstall: boolean): (invocation: Invocation) => Promise<void> {
       throw new TercetError("usage", `There is no hook for "${argument}"`, "Give claude or codex.");
     if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory())
       throw new TercetError("input", `${dir} is not a folder`, "Check --dir.");
-    const file = resolve(dir, client.file);
+    const moved = realPath(resolve(dir)) === realPath(homedir()) && process.env[client.variable];
+    const file = resolve(moved || join(dir, `.${argument}`), client.file);
     const old = existsSync(file) ? readUserText(file) : "";
     const before = parse(file, old);
     const after = withHook(before, isInstall ? commandFor(flags) : undefined);
-    const changed = isInstall ? JSON.stringify(before) !== JSON.stringify(after) : OURS.test(old);
+    const hadOurs = EVENTS.some((event) => before.hooks?.[event]?.some(({ hooks }) => hooks?.some(isOurs)));
+    const changed = isInstall ? JSON.stringify(before) !== JSON.stringify(after) : hadOurs;
     try {
       if (changed) save(file, after, old);
     } catch (error) {
@@ -122,9 +137,17 @@ function editor(isInstall: boolean): (invocation: Invocation) => Promise<void> {
         "Check its path and permissions.",
       );
     }
-    if (json) printJson({ file, changed });
-    else if (isInstall) print(`The hook is ${changed ? "now" : "already"} in ${file}. ${client.next}`);
-    else print(`The hook is ${changed ? "no longer" : "not"} in ${file}.`);
+    if (json) return printJson({ file, changed });
+    if (!isInstall) return print(`The hook is ${changed ? "no longer" : "not"} in ${file}.`);
+    print(`The hook is ${changed ? "now" : "already"} in ${file}. ${client.next}`);
+    if (flags.model !== false && !flags.maxCost)
+      print(
+        "If Tercet finds a key, each change costs model calls. To limit that, install with --max-cost or --no-model.",
+      );
+    if (program()[0] !== "tercet")
+      print(
+        "It names Tercet by its path on this machine. To share the file, put tercet on the PATH and install again.",
+      );
   };
 }
 

@@ -3,10 +3,11 @@ import { runGraph } from "../../runtime/drive.ts";
 import type { Environment } from "../../services/environment.ts";
 import { Store } from "../../services/store/store.ts";
 import { describeFinding } from "../../state/findings.ts";
-import { MAX_REQUIREMENT_CHARS, type RunRequest } from "../../state/options.ts";
+import { MAX_REQUIREMENT_CHARS } from "../../state/options.ts";
 import { isFinal, type RunResult } from "../../state/result.ts";
 import { interruptSignal } from "../cli/interrupt.ts";
 import { harmless } from "../cli/output.ts";
+import { hookFlags } from "../cli/program.ts";
 import { STOP_TIMEOUT_S } from "./install.ts";
 import type { Round, Turn } from "./turn.ts";
 
@@ -42,8 +43,8 @@ function reasonFor({ runId, status, findings = [], newTests = [] }: RunResult): 
 export async function judgeTurn(
   environment: Environment,
   turn: Turn,
+  dir: string,
   tree: string,
-  flags: RunRequest,
 ): Promise<Round | { forUser: string }> {
   const tell = (words: string): { forUser: string } => ({ forUser: harmless(`Tercet: ${words}`) });
   const same = turn.sentBack.find((round) => round.tree === tree);
@@ -52,9 +53,10 @@ export async function judgeTurn(
       `still ${same.status.toUpperCase()}; the agent left its change as it was. See why with: tercet show ${same.runId}`,
     );
 
+  const flags = hookFlags(process.argv.slice(4));
   const store = await Store.open(environment);
   const signal = AbortSignal.any([interruptSignal(), AbortSignal.timeout((STOP_TIMEOUT_S - 30) * 1000)]);
-  const request = { ...flags, requirement: requirementOf(turn), baseTree: turn.start.tree };
+  const request = { ...flags, dir, requirement: requirementOf(turn), baseTree: turn.start.tree };
   const result = await runGraph(check, request, { host: { environment, store }, signal }).finally(() =>
     store.db.close(),
   );

@@ -33,7 +33,9 @@ export interface Round {
 export interface Turn {
   /** The folder when the user's prompt came in. */
   start: Sighting;
-  /** Empty once the agent has been allowed to stop. */
+  /** The folder when the agent was allowed to stop, if it has been. */
+  end?: Sighting;
+  reply?: string;
   prompts: string[];
   /** What was said before, since a prompt may be no more than "yes, do that". */
   earlier: string[];

@@ -11,10 +11,14 @@ export function realPath(path: string): string {
 }
 
 /** The real path of a folder that Tercet may work in. It need not exist yet. */
-export function checkProjectDir(given: string, home: string): string {
+export function checkProjectDir(
+  given: string,
+  home: string,
+  remedy: string = "Give the project's own folder with --dir.",
+): string {
   const dir = realPath(resolve(given));
   const refuse = (why: string): never => {
-    throw new TercetError("input", `${dir} ${why}`, "Give the project's own folder with --dir.");
+    throw new TercetError("input", `${dir} ${why}`, remedy);
   };
   let existing = dir;
   while (!existsSync(existing)) existing = dirname(existing);

@@ -34,12 +34,13 @@ async function session(dir: string, env: object, ...flags: string[]) {
   };
   return {
     prompt: (prompt: string, fields = {}) => send("UserPromptSubmit", { prompt, ...fields }),
-    stop: (reply: string | null = null) => send("Stop", { last_assistant_message: reply }),
+    stop: (reply: string | null = null, fields = {}) =>
+      send("Stop", { last_assistant_message: reply, ...fields }),
   };
 }
 
 test("install keeps the user's settings as they were saved, can be repeated, and is undone", async () => {
-  const mine = { type: "command", command: "notify-send done" };
+  const mine = { type: "command", command: "node mine.ts hook run" };
   const settings = {
     permissions: { allow: ["Bash(ls)"] },
     hooks: { Stop: [{ hooks: [mine] }], Other: [] },
@@ -62,6 +63,10 @@ test("install keeps the user's settings as they were saved, can be repeated, and
   expect([readFileSync(path, "utf8"), lstatSync(path).isSymbolicLink(), statSync(path).mode & 0o777]).toEqual(
     [saved, true, 0o640],
   );
+
+  const forAll = [process.execPath, TERCET, "hook", "install", "codex", "--dir", dir];
+  const { stdout } = await launch(forAll, dir, { HOME: dir, CODEX_HOME: join(dir, "moved") }).ended;
+  expect(stdout).toMatch(/moved\/hooks.json[^]*--max-cost[^]*by its path/);
 });
 
 test("a settings file that is broken is refused and left as it is, and an empty one is taken", async () => {
@@ -82,7 +87,7 @@ test("with no key and no git, the hook is silent on no change, and sends the age
   writeFiles(w.dir, { "add.js": GOOD });
   expect([await agent.stop(), await w.host.store.list()]).toEqual(["", []]);
 
-  await agent.prompt("tidy add");
+  // With no new prompt, as when another hook or a background task has the agent go on.
   for (const round of [1, 2, 3]) {
     writeFiles(w.dir, { "add.js": `${BAD}// ${round}\n` });
     const answer = await agent.stop();
@@ -95,7 +100,8 @@ test("with no key and no git, the hook is silent on no change, and sends the age
   writeFiles(w.dir, { "add.js": BAD });
   expect(await agent.stop()).toEqual({ systemMessage: expect.stringContaining("FAIL, after 3 repairs") });
   expect(await agent.stop()).toBe("");
-  expect((await agent.prompt("x", { cwd: "/" })).systemMessage).toContain("Tercet cannot check this turn");
+  expect((await agent.prompt("x", { cwd: "/" })).systemMessage).toMatch(/cannot check.*Start the agent in/);
+  expect(await agent.stop(null, { cwd: "/" })).toBe("");
 });
 
 test("the turn's change is tested against what the user asked for, and its repair is checked", async () => {
