@@ -89,12 +89,18 @@ export class Workbench {
     const path = join(this.folder, `${name}.jsonl`);
     const lines = existsSync(path) ? readFileSync(path, "utf8").trim().split("\n") : [];
     const done = new Map<string, Row>(lines.map((line) => JSON.parse(line)));
-    return pLimit(this.concurrency).map(items, async (item) => {
-      if (done.has(item.id)) return done.get(item.id)!;
-      const row = await measure(item);
-      appendFileSync(path, `${JSON.stringify([item.id, row])}\n`);
-      return row;
-    });
+    const limit = pLimit(this.concurrency);
+    const rows = items.map((item) =>
+      limit(async () => {
+        if (done.has(item.id)) return done.get(item.id)!;
+        const row = await measure(item);
+        appendFileSync(path, `${JSON.stringify([item.id, row])}\n`);
+        return row;
+      }),
+    );
+    // One that fails does not cost the others their work.
+    await Promise.all(rows.map((row) => row.catch((error: unknown) => console.error(String(error)))));
+    return Promise.all(rows);
   }
 
   project(files: Files): string {

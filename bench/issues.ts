@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
+import { hash } from "node:crypto";
+import { existsSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { END, START, StateGraph } from "@langchain/langgraph";
 import { showProgress } from "../apps/cli/progress.ts";
@@ -8,11 +8,13 @@ import { graph as code } from "../graphs/code.ts";
 import { CODER, coderWith } from "../nodes/coder.ts";
 import { snapshotFor } from "../nodes/prepare.ts";
 import { defineNode } from "../runtime/define-node.ts";
-import { type Graph, runGraph } from "../runtime/drive.ts";
+import { type Graph, resumeGraph, runGraph } from "../runtime/drive.ts";
 import { openRun } from "../runtime/open-run.ts";
-import { changeOf, eventsOf } from "../state/events.ts";
+import { changeOf, eventsOf, type RunEvent } from "../state/events.ts";
 import { Input, State } from "../state/graph-state.ts";
+import type { RunRequest } from "../state/options.ts";
 import { Plan } from "../state/plan.ts";
+import { isFinal, type RunResult } from "../state/result.ts";
 import { declaredName, passing, byId } from "../state/tests.ts";
 import { markdownTable, readRows, share, Workbench } from "./harness.ts";
 import type { Flags } from "./main.ts";
@@ -21,7 +23,7 @@ const SEED = "tercet-2";
 const MEASURED_TASKS = 12;
 const TIMEOUT_MS = 1_800_000;
 
-interface Task extends Record<"id" | "problem_statement" | "gold_patch" | "test_patch", string> {
+export interface Task extends Record<"id" | "problem_statement" | "gold_patch" | "test_patch", string> {
   fail_to_pass: string[];
   pass_to_pass: string[];
 }
@@ -36,18 +38,61 @@ interface Row {
   output: number;
 }
 
-/** The tasks that some recorded model got wrong, in an order that the seed fixes. None is both tuned on and measured. */
-function chooseTasks(flags: Flags): Task[] {
+/** The tasks that some recorded model got wrong, in an order that the seed fixes. */
+function seededTasks(flags: Flags): Task[] {
   const hard = new Set(
     readRows<{ id: string; resolved: boolean }>(flags, "swe_patches").flatMap(({ id, resolved }) =>
       resolved ? [] : id,
     ),
   );
-  const rank = ({ id }: Task): string => createHash("sha256").update(`${SEED}/${id}`).digest("hex");
-  const tasks = readRows<Task>(flags, "swe_tasks")
+  const rank = ({ id }: Task): string => hash("sha256", `${SEED}/${id}`);
+  return readRows<Task>(flags, "swe_tasks")
     .filter(({ id }) => hard.has(id))
     .sort((a, b) => rank(a).localeCompare(rank(b)));
-  return flags.split === "tune" ? tasks.slice(MEASURED_TASKS) : tasks.slice(0, MEASURED_TASKS);
+}
+
+/** The first tasks are measured, and the others are for tuning. */
+export function chooseTasks(flags: Flags, measured: number = MEASURED_TASKS): Task[] {
+  const order = seededTasks(flags);
+  const tasks = flags.split === "tune" ? order.slice(measured) : order.slice(0, measured);
+  return tasks.filter(({ id }) => !flags.only || flags.only.split(",").includes(id));
+}
+
+export function checkoutOf({ cases = "." }: Flags, { id }: Task): string {
+  const dir = join(cases, id);
+  if (!existsSync(dir)) throw new Error(`Prepare a checkout of ${id} in ${dir}.`);
+  return realpathSync(dir);
+}
+
+/** A run that was cut off goes on where it stopped, so that no model call is paid for twice. */
+export async function runOn(
+  { host, folder }: Workbench,
+  graph: Graph,
+  task: Task,
+  request: RunRequest,
+  onStart?: (runId: string) => Promise<void>,
+): Promise<RunResult> {
+  const begun = join(folder, `begun-${hash("sha256", JSON.stringify([graph.name, request]))}`);
+  const { onEvent: show, stop } = showProgress();
+  const onEvent = async (event: RunEvent): Promise<void> => {
+    show(event);
+    if (event.type !== "start") return;
+    writeFileSync(begun, event.runId);
+    await onStart?.(event.runId);
+  };
+  const usual = {
+    requirement: task.problem_statement,
+    deliver: false,
+    timeout: 3000,
+    checkTimeout: TIMEOUT_MS / 1000,
+  };
+  const result = await (
+    existsSync(begun)
+      ? resumeGraph(graph, readFileSync(begun, "utf8"), { host, onEvent })
+      : runGraph(graph, { ...usual, ...request }, { host, onEvent })
+  ).finally(stop);
+  if (isFinal(result)) rmSync(begun, { force: true });
+  return result;
 }
 
 /** The same coder with all its tools, and nobody after it. */
@@ -115,19 +160,7 @@ async function judge(bench: Workbench, task: Task, runId: string, trees: string[
 }
 
 async function attempt(bench: Workbench, graph: Graph, task: Task, dir: string): Promise<Row> {
-  if (!existsSync(dir)) throw new Error(`Prepare a checkout of ${task.id} in ${dir}.`);
-  const { onEvent, stop } = showProgress();
-  const request = {
-    requirement: task.problem_statement,
-    dir,
-    deliver: false,
-    timeout: 3000,
-    checkTimeout: TIMEOUT_MS / 1000,
-  };
-  const { runId, status, usage, message } = await runGraph(graph, request, {
-    host: bench.host,
-    onEvent,
-  }).finally(stop);
+  const { runId, status, usage, message } = await runOn(bench, graph, task, { dir });
   const events = await bench.host.store.events(runId ?? "");
   const kept = changeOf(events)?.tree;
   if (!runId || !kept) throw new Error(`${task.id}: ${message}`);
@@ -141,13 +174,13 @@ async function attempt(bench: Workbench, graph: Graph, task: Task, dir: string):
 /** Real issues, judged by tests that no model sees. `--cases` holds a checkout for each, named by its id. */
 export default async function issues(flags: Flags): Promise<void> {
   const bench = await Workbench.open({ concurrency: "1", ...flags }, "issues");
-  const tasks = chooseTasks(flags).filter(({ id }) => !flags.only || flags.only.split(",").includes(id));
+  const tasks = chooseTasks(flags);
   const arms = Object.entries({ alone: coderAlone, graph: code }).filter(
     ([name]) => !flags.arms || flags.arms === name,
   );
   const lines = await Array.fromAsync(arms, async ([name, graph]) => {
     const rows = await bench.rows(name, tasks, (task) =>
-      attempt(bench, graph, task, join(flags.cases ?? ".", task.id)),
+      attempt(bench, graph, task, checkoutOf(flags, task)),
     );
     const claimed = rows.filter(({ status }) => graph === coderAlone || status === "pass");
     const solved = rows.filter((row) => row.solved);

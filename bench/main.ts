@@ -7,6 +7,7 @@ const BENCHMARKS: Record<string, () => Promise<{ default: (flags: Flags) => Prom
   issues: () => import("./issues.ts"),
   providers: () => import("./providers.ts"),
   replay: () => import("./replay.ts"),
+  patches: () => import("./patches.ts"),
   peers: () => import("./peers.ts"),
   scale: () => import("./scale.ts"),
 };
