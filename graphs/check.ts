@@ -35,7 +35,7 @@ export function checkGraph(roles: Partial<typeof ROLES> = {}) {
     .addConditionalEdges("verifier", afterGivenEvidence, { REVIEW: "reviewer", NO_REVIEW: "judge" })
     .addEdge("reviewer", "judge")
     .addConditionalEdges("judge", afterFinalJudge, {
-      BAD_TESTS: "tester", // broken, ruled wrong, or too few
+      BAD_TESTS: "tester", // broken, or ruled wrong
       CONFIRM: "verifier", // the reviewer backs a finding with a test
       VERDICT: "deliver",
     })

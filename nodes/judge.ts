@@ -110,7 +110,7 @@ export const judge: Node<"judge"> = joining(
 /** The judge of a check. Only the tester can be sent back, so the first verdict on the change is the last. */
 export const finalJudge: Node<"judge"> = defineNode({
   name: "judge",
-  reads: [...READS, "next"],
+  reads: READS,
   async run(state, { run, note }) {
     const { requirement, base, candidate: tree, reviews, suite } = state;
     const evidence = state.evidence!;
@@ -124,18 +124,22 @@ export const finalJudge: Node<"judge"> = defineNode({
     };
     const verdict = verdictOf(judged);
     // With the reviewer's own tests in the suite, nothing is left to dispute.
-    const isConfirming = state.next === "verify" && suite.earlier !== undefined;
-    if (!isConfirming && (verdict.is === "bad-tests" || verdict.is === "too-few-tests")) {
-      if (verdict.is === "bad-tests" && verdict.ruled.length) await note(verdict.why);
+    const isConfirming = state.iteration > 0;
+    if (!isConfirming && verdict.is === "bad-tests") {
+      if (verdict.ruled.length) await note(verdict.why);
       return updateFor(decide(verdict, state, { maxIterations: 1, canEscalate: false }), verdict, state);
     }
     const backed = isConfirming ? suite : await withReviewersTests(run, state);
     if (backed.tree !== suite.tree) {
       const earlier = { tree: suite.tree, files: suite.files };
-      return { next: "verify", suite: { ...backed, earlier, repairs: 1, askedAt: undefined } };
+      return { next: "verify", iteration: 1, suite: { ...backed, earlier, repairs: 1 } };
     }
 
-    const findings = findingsOf({ ...judged, files: await run.snapshots.changedPaths(base, tree) });
+    const findings = findingsOf({
+      ...judged,
+      files: await run.snapshots.changedPaths(base, tree),
+      isRefuted: suite.earlier !== undefined && !evidence.failed,
+    });
     const outcome = outcomeOf(findings, evidence);
     await run.record.add({ type: "findings", findings });
     await run.record.add({

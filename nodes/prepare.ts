@@ -1,5 +1,6 @@
 import type { Run } from "../runtime/run.ts";
 import { freezeChecks, runBaseline, whyDead } from "../verify/baseline.ts";
+import { isUpgrade } from "../verify/given.ts";
 import { outline } from "../agent/outline.ts";
 import { describeCheck } from "../state/project.ts";
 import { byId, isRed, passing } from "../state/tests.ts";
@@ -124,12 +125,14 @@ export const prepareCheck: Node<"prepare"> = defineNode({
     const files = await run.snapshots.changedPaths(base, tree);
     await note(`judging ${listSome(files)}`);
     const hasPlanner = isStated && model !== false;
+    const kind = isUpgrade(requirement, files) ? "upgrade" : "static";
     return {
       ...(await withBaseline(requirement, context)),
       requirement,
-      plan: Plan.parse({ task_list: [{ id: 1, task: "the change", files }], kind: "static" }),
+      plan: Plan.parse({ task_list: [{ id: 1, task: "the change", files }], kind }),
       drafts: { coder: { tree } },
-      suite: { tree: base, files: [], repairs: 0, disputes: 0, askedAt: hasPlanner ? -1 : undefined },
+      // With no `askedAt` the tester stays blind: what its tests leave out goes to the reviewer.
+      suite: { tree: base, files: [], repairs: 0, disputes: 0 },
       next: hasPlanner ? "plan" : "verify",
     };
   },

@@ -31,6 +31,8 @@ export interface CheckCase extends Case {
   evidence: Evidence;
   /** The files of the change. */
   files: string[];
+  /** Whether the tests with which the reviewer backed its findings were run, and pass. */
+  isRefuted?: boolean;
 }
 
 export function describeFinding({ file, line, message, output, command }: Finding): string {
@@ -111,7 +113,7 @@ function placeIn(message: string, files: string[]): Place {
 
 /** All that stands against a change, or is not shown, the gravest first. */
 export function findingsOf(judged: CheckCase): Finding[] {
-  const { evidence, reviews, files } = judged;
+  const { evidence, reviews, files, isRefuted } = judged;
   const { failures, waivers, unproven, idle = [], lines } = evidence;
   const said = (level: Finding["level"], message: string): Finding => ({
     level,
@@ -124,7 +126,11 @@ export function findingsOf(judged: CheckCase): Finding[] {
     const objections = failures.length && !review.findings.length ? [] : objectionsOf(review);
     const advice = review.verdict === "PASS" || review.findings.some(({ blocking }) => blocking);
     return [
-      ...objections.map((message) => said("error", message)),
+      ...objections.map((message) =>
+        isRefuted && review.findings.some((it) => it.test && it.message === message)
+          ? said("warning", `${message}\nBut the reviewer's test of this passes.`)
+          : said("error", message),
+      ),
       ...review.findings.flatMap(({ blocking, message }) =>
         advice && !blocking ? said("notice", message) : [],
       ),

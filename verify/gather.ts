@@ -143,7 +143,7 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
       ...(proof.waivers ?? []),
     ],
   };
-  return given && !evidence.gaps ? forAuthor(runs, subject, evidence, now) : evidence;
+  return given ? forAuthor(runs, subject, evidence, now) : evidence;
 }
 
 /** An author's lock files stand as they are, and a package that cannot be had here is no fault of the change. */

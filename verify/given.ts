@@ -1,5 +1,5 @@
 import { diffLines } from "diff";
-import { isSourcePath, isTestPath, syntaxOf } from "../project/files.ts";
+import { isSourcePath, isTestPath, roleOf, syntaxOf } from "../project/files.ts";
 import { changedUnits } from "../project/units.ts";
 import { shellWords } from "../services/process.ts";
 import { listSome, type Snapshots } from "../services/workspace/snapshots.ts";
@@ -23,6 +23,13 @@ const MAX_SIGNATURES = 80;
 const MAX_LISTED = 12;
 const REFACTORING = /\b(refactor|renam|clean.?up|simplif|tidy|reformat|extract|no behaviou?r)|重构/i;
 const MORE_THAN_THAT = /^\W*(fix|feat|add|implement|support)|修复|新增/im;
+const UPGRADING = /\b(upgrad|bump|migrat)|升级/i;
+
+/** With no planner to say so: whether changed code only follows an upgrade. */
+export function isUpgrade(requirement: string, files: string[]): boolean {
+  const hasManifest = files.some((path) => roleOf(path) === "manifest");
+  return hasManifest && UPGRADING.test(requirement) && !MORE_THAN_THAT.test(requirement);
+}
 
 /** What stands before the body of each public function and definition that `tree` adds or alters. */
 export async function signaturesOf(snapshots: Snapshots, base: string, tree: string): Promise<string[]> {

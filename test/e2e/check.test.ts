@@ -6,6 +6,7 @@ import { changeToCheck } from "../../runtime/given-change.ts";
 import { snapshotFolder } from "../../runtime/snapshot-folder.ts";
 import { Snapshots } from "../../services/workspace/snapshots.ts";
 import { parseOptions } from "../../state/options.ts";
+import { npmRegistry, shell } from "../support/npm-registry.ts";
 import { JS } from "../support/slug.ts";
 import {
   call,
@@ -18,6 +19,7 @@ import {
   PASS,
   plan,
   readTree,
+  ROOT,
   scratch,
   TERCET,
   world,
@@ -69,7 +71,10 @@ test("with no key, the command finds a regression, says where, and leaves the fo
 
   git(w.dir, "checkout", ".");
   expect((await keyless("--json")).json).toMatchObject({ status: "pass", files: [], findings: [] });
-  expect(await keyless(REQUIREMENT)).toMatchObject({ exit: 3, stdout: /Nothing has changed/ });
+  expect(await keyless(REQUIREMENT)).toMatchObject({
+    exit: 3,
+    stdout: expect.stringContaining("Nothing has changed"),
+  });
 });
 
 const REFACTORED = JS.old.replace(".toLowerCase()", ".toLowerCase().trim()");
@@ -114,6 +119,37 @@ test.for<[string, Record<string, string>, string, string[], string?]>([
   const result = await (await changed(edits)).check({ model: false, requirement });
   expect([result.status, blocking(result)], result.message).toEqual([status, findings]);
   expect(result.files).toEqual(Object.keys(edits).sort());
+});
+
+test("with no model, an upgrade is judged on the new version, also by the graph's own script", async () => {
+  const { url } = await npmRegistry({
+    "tercet-left@1.0.0": { "index.js": "exports.pad = (text) => ` ${text}`;\n" },
+    "tercet-left@2.0.0": { "index.js": "exports.padStart = (text) => ` ${text}`;\n" },
+  });
+  const manifest = (version: string) =>
+    JSON.stringify({ scripts: { test: "node --test" }, dependencies: { "tercet-left": version } });
+  const using = (name: string) => `exports.indent = (text) => require("tercet-left").${name}(text);\n`;
+  const w = await world(
+    {},
+    {
+      ".gitignore": "node_modules\n",
+      ".npmrc": `registry=${url}\npackage-lock=false\n`,
+      "package.json": manifest("1"),
+      "app.js": using("pad"),
+      "app.test.js": jsTest('test("indents", () => assert.equal(indent("a"), " a"));', "indent", "./app.js"),
+    },
+  );
+  await shell("npm install", w.dir);
+  commitAll(w.dir);
+  writeFiles(w.dir, { "package.json": manifest("2") });
+  expect(blocking(await w.run({ requirement: "", model: false }, check))).toEqual([
+    "regression app.test.js 4",
+  ]);
+
+  writeFiles(w.dir, { "app.js": using("padStart") });
+  const script = [process.execPath, join(ROOT, "graphs/check.ts"), "Upgrade tercet-left", "--no-model"];
+  const { exit, stdout } = await launch(script, w.dir, w.env).ended;
+  expect([exit, stdout]).toEqual([0, expect.stringContaining("They ran on the new packages")]);
 });
 
 test("blind tests fail a half-made change; apply adds only them, and run --from repairs it", async () => {
@@ -183,6 +219,22 @@ test("the test with which a reviewer backs its finding is run, also against a sn
   const result = await w.run({ requirement: REQUIREMENT, baseTree }, check);
   expect(blocking(result)).toEqual(["failing-test empty.test.js 4", "review slug.js 1"]);
   expect(result).toMatchObject({ status: "fail", newTests: ["acceptance.test.js", "empty.test.js"] });
+});
+
+test.for([
+  ["passes leaves it unverified", slugTest(COMMA), "unverified", ["acceptance.test.js", "why.test.js"]],
+  ["does not parse is set aside", `${slugTest(COMMA)}}`, "fail", ["acceptance.test.js"]],
+] as const)("a reviewer's test that %s, and the tester is never shown the change", async (row) => {
+  const [, content, status, newTests] = row;
+  const findings = [{ message: "slug.js:1 keeps commas", test: { path: "why.test.js", content } }];
+  const review = fail("", { findings, confirmed: [{ name: "slug.js::cut" }] });
+  const w = await changed(
+    { "slug.js": `${JS.right}exports.cut = (text) => text.trim();\n` },
+    { ...BLIND, reviewer: [review] },
+  );
+  const result = await w.check();
+  expect(result, result.message).toMatchObject({ status, newTests, usage: { calls: 3 } });
+  expect(blocking(result)).toEqual(["review slug.js 1"]);
 });
 
 test("the change is found in work, branches, ranges, subfolders and submodules, or the error says why not", async () => {

@@ -3,7 +3,18 @@ import { request } from "node:http";
 import { join } from "node:path";
 import { Client } from "@langchain/langgraph-sdk";
 import { expect, test } from "vitest";
-import { freePort, GOOD, HAPPY, launch, readTree, ROOT, world } from "../support/world.ts";
+import {
+  BAD,
+  commitAll,
+  freePort,
+  GOOD,
+  HAPPY,
+  launch,
+  readTree,
+  ROOT,
+  world,
+  writeFiles,
+} from "../support/world.ts";
 
 async function startStudio(files = {}) {
   const w = await world({ ...HAPPY, writer: () => "Hello there." }, files);
@@ -48,9 +59,10 @@ test("Studio's server shows each graph, and streams runs to PASS", async () => {
     "code",
     "write",
   ]);
-  for (const { assistant_id } of assistants) {
+  for (const { assistant_id, graph_id } of assistants) {
+    const target = graph_id === "check" ? "tester" : "coder";
     expect((await client.assistants.getGraph(assistant_id)).edges).toContainEqual(
-      expect.objectContaining({ source: "judge", target: "coder", conditional: true }),
+      expect.objectContaining({ source: "judge", target, conditional: true }),
     );
     const form = Object.keys((await client.assistants.getSchemas(assistant_id)).input_schema!.properties!);
     expect([form[0], form.includes("plan")]).toEqual(["requirement", false]);
@@ -81,6 +93,15 @@ test("Studio's server shows each graph, and streams runs to PASS", async () => {
   const second = await stream("code", { command: { resume: "yes" } });
   expect(second).toMatchObject({ iteration: 1, outcome: { status: "pass" } });
   expect(second.runId).not.toBe(first.runId);
+
+  const dir = join(w.dir, "workspaces", first.runId);
+  commitAll(dir);
+  writeFiles(dir, { "add.js": BAD });
+  const checked = await stream("check", { input: { dir, noModel: true } });
+  expect(checked.outcome).toMatchObject({
+    status: "fail",
+    message: expect.stringContaining("c1 adds is broken"),
+  });
 
   const text = await stream(
     "write",
