@@ -6,7 +6,7 @@ inputs:
   requirement:
     description: What the change is to do. By default the pull request's title and body, or else the commit messages.
   base:
-    description: A commit or a range to compare with. By default the pull request's base branch.
+    description: A commit or a range to compare with. By default the pull request's base branch, or what a push to the default branch replaced.
   dir:
     description: The project's folder in the repository.
     default: .
@@ -59,14 +59,19 @@ runs:
         CHECK_TITLE: ${{ github.event.pull_request.title }}
         CHECK_BODY: ${{ github.event.pull_request.body }}
         CHECK_BASE: ${{ inputs.base }}
+        CHECK_TRUNK: ${{ github.event.repository.default_branch }}
+        CHECK_BEFORE: ${{ github.event.before }}
         CHECK_DIR: ${{ inputs.dir }}
         CHECK_ARGS: ${{ inputs.args }}
         CHECK_ALLOW_UNVERIFIED: ${{ inputs.allow-unverified }}
         CHECK_PATH: ${{ steps.project.outputs.path }}
       run: |
         args=(--github --file=- "--dir=$CHECK_DIR")
-        base=${CHECK_BASE:-${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}}
-        if [ -n "$base" ]; then args+=("--base=$base"); fi
+        since=origin/${GITHUB_BASE_REF:-${CHECK_TRUNK:-$GITHUB_REF_NAME}}
+        # Compared with itself, the default branch would always pass.
+        if [ "$since" = "origin/$GITHUB_REF_NAME" ]; then since=${CHECK_BEFORE:-HEAD~1}; fi
+        # A range leaves out what earlier steps have written into the folder.
+        args+=("--base=${CHECK_BASE:-$since..HEAD}")
         while read -r arg; do
           if [ -n "$arg" ]; then args+=("$arg"); fi
         done <<<"$CHECK_ARGS"

@@ -4,7 +4,7 @@ import { Secrets } from "../../services/secrets/secrets.ts";
 import { maskedDiff } from "../../services/secrets/survey.ts";
 import { Vault } from "../../services/secrets/vault.ts";
 import type { Store } from "../../services/store/store.ts";
-import { activeMs, changeOf, type EventOf, eventsOf, type RunEvent } from "../../state/events.ts";
+import { activeMs, changeOf, deliveryOf, type EventOf, eventsOf, type RunEvent } from "../../state/events.ts";
 import type { Lines } from "../../state/evidence.ts";
 import type { Finding } from "../../state/findings.ts";
 import { NO_REQUIREMENT } from "../../state/options.ts";
@@ -98,6 +98,22 @@ async function keptChange(secrets: Secrets, { events, snapshots }: History): Pro
     heading("The change"),
     lines && paragraph(`${lines}. `, faint("✓ a test ran the line; ✗ none did.")),
     diffView(await maskedDiff(secrets, snapshots, change.base, change.tree), evidence?.lines),
+  ];
+}
+
+/** Who reads a check's report may not have its store, which in CI ends with the job. */
+async function newTests(secrets: Secrets, { result, events, snapshots }: History): Promise<Blocks> {
+  const added = result.newTests?.length ? deliveryOf(events) : undefined;
+  if (!added) return [];
+  const patch = await maskedDiff(secrets, snapshots, added.base, added.tree);
+  return [
+    heading("Tests that Tercet wrote"),
+    paragraph(
+      "The run's id is known only where it ran. Elsewhere, add the tests by giving this patch to ",
+      code("git apply"),
+      ".",
+    ),
+    { is: "details", summary: "Patch", body: [{ is: "verbatim", text: patch }] },
   ];
 }
 
@@ -198,6 +214,7 @@ export async function renderReport(
   const blocks: Blocks = [
     { is: "banner", status: result.status, body: summary },
     ...findings(history),
+    ...(await newTests(secrets, history)),
     heading("Requirement"),
     spec.requirement === NO_REQUIREMENT
       ? paragraph(faint("None was given."))

@@ -17,6 +17,7 @@ test("the action's step judges a fork's pull request with no secret, and obeys n
   const push = async (code: string, inputs = {}, variables = {}) => {
     writeFiles(w.dir, { "a,b/add.js": code });
     git(w.dir, "commit", "--allow-empty", "-am", "change");
+    writeFiles(w.dir, { "a,b/by-an-earlier-step.test.js": "throw 1;\n" });
     writeFiles(w.folder, { summary: "", outputs: "" });
     const values = {
       "inputs.dir": "a,b",
@@ -62,8 +63,15 @@ test("the action's step judges a fork's pull request with no secret, and obeys n
   expect(failed.summary).toContain(`\`\`\`text\n${TITLE}\n\`\`\``);
   expect(existsSync(join(w.dir, "run"))).toBe(false);
 
-  const inputs = { "inputs.allow-unverified": "true", "inputs.args": "--no-model\n\n--check=test 1 = 1\n" };
-  const untested = await push(`${GOOD}exports.half = (a) => {\n  return a / 2;\n};\n`, inputs);
+  // A push to the default branch is compared with what that was before.
+  const inputs = {
+    "inputs.allow-unverified": "true",
+    "inputs.args": "--no-model\n\n--check=test 1 = 1\n",
+    "github.event.repository.default_branch": "pushed",
+    "github.event.before": git(w.dir, "rev-parse", "HEAD~1").trim(),
+  };
+  const pushed = { GITHUB_EVENT_NAME: "push", GITHUB_BASE_REF: "", GITHUB_REF_NAME: "pushed" };
+  const untested = await push(`${GOOD}exports.half = (a) => {\n  return a / 2;\n};\n`, inputs, pushed);
   expect([untested.exit, untested.outputs.split("\n")[0]]).toEqual([0, "status=unverified"]);
   expect(untested.commands).toContainEqual(expect.stringMatching(/^::warning file=a%2Cb\/add.js,line=2,/));
 

@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test } from "vitest";
+import { renderReport } from "../../apps/report/report.ts";
 import { ADD_TEST, BAD, commitAll, GOOD, HAPPY, TERCET, world, writeFiles } from "../support/world.ts";
 
 async function connect(w) {
@@ -45,6 +47,10 @@ test("a client has its own change checked, and takes the test that fails it", as
     .poll(() => use("status", { runId }), { timeout: 90_000 })
     .toMatchObject({ status: "fail", findings: [{ level: "error", file: "add.test.js" }] });
   expect(await use("diff", { runId })).not.toContain(BAD);
+  const patch = /<summary>Patch.*\n\n```text\n([^]*?)```/.exec(
+    await renderReport(w.host.store, runId, "markdown"),
+  )![1];
+  execFileSync("git", ["apply", "--check"], { cwd: w.dir, input: patch });
   await use("apply", { runId });
   expect(w.files()).toEqual({ "package.json": "{}", "add.js": BAD, "add.test.js": ADD_TEST });
 });
