@@ -24,7 +24,7 @@ import { changeToCheck, changeToRepair } from "./given-change.ts";
 import { newRunId, Run, type RunHooks } from "./run.ts";
 import { openSnapshots } from "../services/store/snapshots.ts";
 import type { Store } from "../services/store/store.ts";
-import { parentFor } from "../services/workspace/branch.ts";
+import { parentFor, requireBranchInFolder } from "../services/workspace/branch.ts";
 import { Snapshots } from "../services/workspace/snapshots.ts";
 import { checkDataFile, checkDocument, checkProjectDir } from "../services/workspace/places.ts";
 
@@ -108,6 +108,7 @@ export async function createRun(
   if (isCheck && !options.givenTree) Object.assign(options, await changeToCheck(store.home, dir, options));
   else if (earlier && isRepair && !options.givenTree)
     Object.assign(options, await changeToRepair(store, dir, earlier, options));
+  if (earlier && !options.givenTree) await requireBranchInFolder({ ...earlier.spec, dir });
   const parent = options.branch
     ? await parentFor(new Snapshots(store.home, dir), dir, options.branch, CONFIG_FILE)
     : undefined;

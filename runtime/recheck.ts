@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { isCode } from "../project/files.ts";
+import { requireBranchInFolder } from "../services/workspace/branch.ts";
 import { listSome } from "../services/workspace/snapshots.ts";
 import { TercetError } from "../state/errors.ts";
 import { deliveryOf, eventsOf } from "../state/events.ts";
@@ -91,15 +92,17 @@ export async function recheck(host: Host, id: string): Promise<RunResult> {
     return result("unverified", "This run executed no checks, so there is nothing to run again.");
   if (!existsSync(history.spec.dir))
     throw new TercetError("input", `${history.spec.dir} no longer exists`, "Restore it first.");
+  await requireBranchInFolder(history.spec);
 
   const run = await openRun(host, id, { withoutModel: true });
   try {
     const current = await run.snapshots.capture(run.spec.dir);
     const { count, failing } = await runRecorded(run, recorded, tree, current);
     if (failing.length) {
-      const { branch } = run.spec;
-      const remedy = branch ? `check out the branch ${branch}.` : `take it with: tercet apply ${id}`;
-      const hint = current === base && base !== tree ? ` The change is not in the folder; ${remedy}` : "";
+      const hint =
+        current === base && base !== tree
+          ? ` The change is not in the folder; take it with: tercet apply ${id}`
+          : "";
       return result("fail", `${failing.length} failing or gone: ${listSome(failing)}.${hint}`);
     }
     const changed = await run.snapshots.changedPaths(tree, current);

@@ -53,6 +53,17 @@ export async function parentFor(
   return { commit, tree: baseTree, uncommitted: listSome(await snapshots.changedPaths(baseTree, givenTree)) };
 }
 
+/** Throws if a run's change is on a branch that the folder does not hold, so that nothing is built or tested without it. */
+export async function requireBranchInFolder({ dir, branch }: RunSpec): Promise<void> {
+  const tip = branch && existsSync(dir) && (await commitOf(dir, `refs/heads/${branch}`));
+  if (tip && (await answer(dir, "merge-base", "--is-ancestor", tip, "HEAD")) === undefined)
+    throw new TercetError(
+      "usage",
+      `That run's change is on the branch ${branch}, and not in ${dir}`,
+      "Switch to the branch first, or delete it if it was squashed into yours.",
+    );
+}
+
 /** Stores the snapshot `tree` in the user's repository, as `git add` would, and gives the hash that it has there. */
 async function storeTree(snapshots: Snapshots, { dir, parent }: BranchSpec, tree: string): Promise<string> {
   const prefix = (await answer(dir, "rev-parse", "--show-prefix")) ?? "";

@@ -2,6 +2,7 @@ import { chmodSync, existsSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { moveChange } from "../../runtime/history.ts";
+import { recheck } from "../../runtime/recheck.ts";
 import { makeBranch, parentFor } from "../../services/workspace/branch.ts";
 import { Snapshots } from "../../services/workspace/snapshots.ts";
 import { commitAll, git, GOOD, HAPPY, launch, scratch, TERCET, world, writeFiles } from "../support/world.ts";
@@ -34,6 +35,9 @@ test("--branch commits the tested change alone, from a subfolder, with no identi
     `Tercet: add must return the sum\n\nTercet-Run: ${runId} (pass)\n\n\napp/add.js\napp/add.test.js\n`,
   );
   expect(git(w.dir, "show", "t/add:app/add.js")).toBe(GOOD);
+  const elsewhere = "change is on the branch t/add";
+  expect((await w.run({ dir: join(w.dir, "app"), from: runId })).message).toContain(elsewhere);
+  await expect(recheck(w.host, runId)).rejects.toThrow(elsewhere);
 
   const move = (direction: "apply" | "undo") => moveChange(w.host.store, runId, direction);
   await move("undo");
