@@ -7,7 +7,8 @@ import type { Copy } from "../services/workspace/copy.ts";
 import { decodeText } from "../services/text-file.ts";
 import { estimateTokens } from "../state/chat.ts";
 import { messageOf, TercetError } from "../state/errors.ts";
-import { fenced, filesNamedIn, showFiles } from "./outline.ts";
+import { fenced, filesNamedIn } from "./outline.ts";
+import { namedLines, showFiles } from "./show-files.ts";
 import type { Failure } from "../state/evidence.ts";
 
 const MAX_FILE_TOKENS = 16_000;
@@ -43,8 +44,8 @@ export function showDocument(run: Run, copy: Copy, path: string, isDraft: boolea
 }
 
 /** The files that `text` names, so that a model need not spend a call on reading them. */
-export function namedFiles(run: Run, copy: Copy, files: string[], text: string): string {
-  return showFiles(copy, filesNamedIn(text, files), roomForFiles(run));
+export function namedFiles(run: Run, copy: Copy, files: string[], text: string): Promise<string> {
+  return showFiles(copy, filesNamedIn(text, files), { tokens: roomForFiles(run), focus: namedLines(text) });
 }
 
 /** The source of the tests that `failures` are about, or all of a file that did not load. */

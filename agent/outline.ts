@@ -1,9 +1,7 @@
 import { basename } from "node:path";
 import { estimateTokens } from "../state/chat.ts";
 import type { Copy } from "../services/workspace/copy.ts";
-import { displayText } from "../services/workspace/edit.ts";
 import { definedNames, isSourcePath } from "../project/files.ts";
-import { isSecret } from "../services/workspace/paths.ts";
 import { ripgrep } from "../services/workspace/search.ts";
 
 const OUTLINE_TOKENS = 800;
@@ -127,24 +125,4 @@ export function fenced(text: string): string {
     (text.match(/`{3,}/g) ?? []).reduce((longest, run) => Math.max(longest, run.length + 1), 3),
   );
   return `${fence}\n${text.replace(/\n$/, "")}\n${fence}`;
-}
-
-/** Whole files in the reply format, as many as fit. One that does not fit is named, for the model to read. */
-export function showFiles(copy: Copy, paths: string[], tokens: number, isNumbered: boolean = false): string {
-  let left = tokens;
-  const shown = [...new Set(paths)].slice(0, 30).flatMap((path) => {
-    let text: string;
-    try {
-      const bytes = copy.read(path);
-      if (!bytes || GENERATED.test(path) || isSecret(path)) return [];
-      text = displayText(bytes);
-    } catch {
-      return [];
-    }
-    if (estimateTokens(text) > left) return `${path} (too long to show here)`;
-    left -= estimateTokens(text);
-    let line = 0;
-    return `${path}\n${fenced(isNumbered ? text.trimEnd().replace(/^/gm, () => `${++line} `) : copy.seen.show(text))}`;
-  });
-  return shown.join("\n");
 }

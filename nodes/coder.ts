@@ -121,7 +121,7 @@ async function work(
     Assumptions: plan.assumptions,
     Files: onlyFile
       ? showDocument(run, copy, onlyFile, changed.includes(onlyFile))
-      : namedFiles(
+      : await namedFiles(
           run,
           copy,
           files.filter((path) => !suite.files.includes(path)),

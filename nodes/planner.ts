@@ -75,7 +75,7 @@ export function plannerWith(
             "Earlier request and plan, which this one follows": earlier,
             "Project rules": projectRules(copy, files, requirement),
             "Project files": outline,
-            "Named files": namedFiles(run, copy, files, requirement),
+            "Named files": await namedFiles(run, copy, files, requirement),
             [GOALS]: baseline.summary,
             Requirement: requirement,
             "Why a new plan is needed": feedback,

@@ -2,9 +2,10 @@ import { basename, extname } from "node:path";
 import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
 import { recordDraft } from "../agent/change.ts";
 import { converse } from "../agent/loop.ts";
-import { filesNamedIn, showFiles } from "../agent/outline.ts";
+import { filesNamedIn } from "../agent/outline.ts";
 import { isProbe, keepProbe, PROBE } from "../agent/probe.ts";
 import { FILE_FORMAT, writeReplyFiles } from "../agent/reply-files.ts";
+import { showFiles } from "../agent/show-files.ts";
 import { editFile } from "../agent/tools/edit-file.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { search } from "../agent/tools/search.ts";
@@ -21,6 +22,7 @@ import { cluesOf, numberedCriteria, plannedFiles } from "../state/plan.ts";
 import type { Check } from "../state/project.ts";
 import { declaredName } from "../state/tests.ts";
 import { onlyAdds } from "../verify/guard.ts";
+import { changedLines } from "../verify/lines.ts";
 
 const SYSTEM = `You are the tester. Write acceptance tests for a change that someone else makes. Import or run the code exactly as the interface says; if there is a command line, run it. Test each example given, then each criterion and its edge cases, with its number in the test's name (test_c1_adds). Assert only what the requirement and criteria state, so that any right solution passes. Never implement or mock the code under test, and never use the network.
 Tests run from the project's top. Reply with each test file, unless a tool has saved it, as ${FILE_FORMAT}.
@@ -145,13 +147,18 @@ export const tester: Node<"tester"> = defineNode({
           : undefined;
       },
     };
+    const changedIn = async (path: string, now: string): Promise<number[]> => {
+      using before = await run.copy("reading", start);
+      return await changedLines({ path, old: before.text(path), now });
+    };
+    const tokens = run.model.inputTokens / 3;
     const hasTools = files.length > 0;
     const user = briefing({
       "Project rules": projectRules(copy, files, clues),
       "Project files": !(example && planned.some((path) => files.includes(path))) && outline,
       [isSighted ? "The changed code" : "Files as they are before the change"]: isSighted
-        ? showFiles(copy, changed.filter(isSourcePath), run.model.inputTokens / 3, true)
-        : namedFiles(run, copy, files, clues),
+        ? await showFiles(copy, changed.filter(isSourcePath), { tokens, focus: changedIn, isNumbered: true })
+        : await namedFiles(run, copy, files, [clues, ...plan.task_list.map(({ task }) => task)].join("\n")),
       "How an existing test begins":
         example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
       Requirement: requirement,
@@ -162,7 +169,7 @@ export const tester: Node<"tester"> = defineNode({
       Criteria: numberedCriteria(plan),
       Assumptions: plan.assumptions,
       Runner: [...guides, ...(isCheck ? [NEW_FILES] : []), ...(hasTools && !isAskedAgain ? [TRY_FIRST] : [])],
-      "Your tests": isAskedAgain && showFiles(copy, suite.files, run.model.inputTokens / 3),
+      "Your tests": isAskedAgain && (await showFiles(copy, suite.files, { tokens })),
       [next === "extend" ? ADD : "Mend them, and send each changed file whole"]: isAskedAgain && feedback,
     });
     await converse(context, {

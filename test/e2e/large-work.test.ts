@@ -159,11 +159,15 @@ test("in a large project, roles are led to the definitions that the requirement 
   ];
   const w = await world(
     { ...HAPPY, coder: [{ calls }, file("add.js", GOOD)] },
-    { ...Object.fromEntries(others), "lib/sums.js": `${long}function addUp() {}\n// after\n` },
+    { ...Object.fromEntries(others), "lib/sums.js": `${long}function addUp() { return 1; }\n// after\n` },
   );
-  await w.run({ requirement: "add, as addUp does" });
+  await w.run({ requirement: "add, as addUp in lib/sums.js does" });
   expect(w.model.of("planner")[0].text).toContain("# Project files\nlib/sums.js: addUp:901\n");
+  expect(w.model.of("coder")[0].text.match(/^lib\/sums.js \(.*/gm)).toEqual([
+    "lib/sums.js (lines 1-20 of 903)",
+    "lib/sums.js (lines 893-903 of 903)",
+  ]);
   const { text } = w.model.of("coder")[1];
-  expect(text).toContain("function addUp() {}\n[903 lines in all; go on with line=902]");
+  expect(text).toContain("function addUp() { return 1; }\n[903 lines in all; go on with line=902]");
   expect(text).toMatch(/line 2: no Error here\n[^]*\n\[\d+ characters are left out here\]\n[^]*\/\/ after/);
 });
