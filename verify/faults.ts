@@ -9,6 +9,7 @@ import type { CheckRuns } from "./check-runs.ts";
 import type { Job } from "./checker.ts";
 import { mentions } from "./findings.ts";
 import { changedLines } from "./lines.ts";
+import type { Subject } from "./subject.ts";
 
 const MAX_FILES = 200;
 const MAX_FAULTS = 12;
@@ -93,7 +94,7 @@ export async function onlyRepeats(runs: CheckRuns): Promise<boolean> {
 export async function findCatch(
   runs: CheckRuns,
   jobs: Job[],
-  requirement: string,
+  { requirement, given }: Subject,
 ): Promise<Catch | undefined> {
   const { project } = runs.checker;
   const { base, tree } = runs.trees;
@@ -118,9 +119,16 @@ export async function findCatch(
   const named = sources.filter((path) => mentions(`${requirement} ${written}`, path));
   const paths = [...new Set([...named, ...near.flat()])].slice(0, MAX_FILES);
   const faults = await faultsFor(paths, view, requirement, written);
+  // An author need not say what the tests are about, and they may reach it under another name.
+  const coarse = await Array.fromAsync(given ? paths.slice(0, MAX_FAULTS) : [], async (path) => ({
+    path,
+    now: await hollowOut(path, view.text(path), ""),
+    what: `the code in ${path} does nothing`,
+  }));
 
   const catches: Catch[] = [];
-  for (const fault of faults.slice(0, MAX_FAULTS)) {
+  for (const fault of [...faults.slice(0, MAX_FAULTS), ...coarse]) {
+    if (catches.length && coarse.includes(fault)) break;
     const faulty = await runs.altered([fault], ({ now: text }) => text, false);
     const results = await runs.results(faulty, jobs);
     const caught = (fresh.length ? fresh : passing(now)).filter((id) => results.get(id)?.status === "fail");

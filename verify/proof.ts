@@ -29,14 +29,10 @@ function notShown(name: string, why: string): Waiver {
   return { name, why, kind: "not-shown" };
 }
 
-async function proveTests(
-  runs: CheckRuns,
-  { requirement }: Subject,
-  { first, suite }: Stages,
-): Promise<Proof> {
+async function proveTests(runs: CheckRuns, subject: Subject, { first, suite }: Stages): Promise<Proof> {
   // Mending a test that failed is shown by its passing.
   if (suite.witnesses.length) return { witnesses: suite.witnesses };
-  const caught = await findCatch(runs, first.jobs.flat(), requirement);
+  const caught = await findCatch(runs, first.jobs.flat(), subject);
   if (!caught) return { unproven: "No new test fails when a fault is put into the code that it is about" };
   if (caught.wasCaught && (await onlyRepeats(runs))) return { unproven: "The new tests repeat the old ones" };
   return {

@@ -115,6 +115,24 @@ test.for<[string, Record<string, string>, string, string[], string?]>([
   ["a refactoring", { "slug.js": REFACTORED }, "pass", [], "Refactor slug"],
   ["docs and comments", { "slug.js": `// Makes a slug.\n${JS.old}`, "README.md": "# Slugs\n" }, "pass", []],
   ["only tests", { "more.test.js": slugTest(["lowers", "X  Y z", "x-y-z"]) }, "pass", []],
+  [
+    "only tests, which do not name what they run",
+    {
+      "more.test.js": jsTest(
+        'const [one] = Object.values(require("./slug"));\ntest("lowers", () => assert.equal(one("X"), "x"));',
+        "",
+        "node:os",
+      ),
+    },
+    "pass",
+    [],
+  ],
+  [
+    "only tests, which run none of the code",
+    { "more.test.js": jsTest('test("adds", () => assert.equal(1 + 1, 2));', "slug", "./slug.js") },
+    "unverified",
+    ["no-witness"],
+  ],
 ])("with no model: %s", async ([, edits, status, findings, requirement]) => {
   const result = await (await changed(edits)).check({ model: false, requirement });
   expect([result.status, blocking(result)], result.message).toEqual([status, findings]);
