@@ -63,7 +63,7 @@ function ofFailure({ id, kind, message, place }: Failure, { reviews }: CheckCase
     return finding(
       "error",
       "weakened-test",
-      "fails on the new code as it was written, and the change weakens or removes it. Put it back and mend the code, or have it assert the new behaviour.",
+      "was weakened or removed, and its original fails on the new code. Put it back to see that, or have it assert the new behaviour.",
     );
   if (kind !== "acceptance") return finding("error", "failing-test", "fails.");
   // A test that was written blind convicts only once a reviewer has let it stand.
