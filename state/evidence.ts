@@ -15,7 +15,7 @@ export type Place = z.output<typeof Place>;
 
 const Failure = z.object({
   id: z.string(),
-  kind: z.enum(["regression", "goal", "check", "acceptance", "new", "weakened"]),
+  kind: z.enum(["regression", "goal", "check", "acceptance", "new", "weakened", "skipped"]),
   message: z.string(),
   place: Place.optional(),
 });

@@ -59,6 +59,7 @@ function ofFailure({ id, kind, message, place }: Failure, { reviews }: CheckCase
     ...(place?.command && { test: id }),
   });
   if (kind === "regression") return finding("error", "regression", "is broken by the change.");
+  if (kind === "skipped") return finding("error", "weakened-test", "is now skipped. Have it run again.");
   if (kind === "weakened")
     return finding(
       "error",

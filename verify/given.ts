@@ -169,7 +169,8 @@ export async function forAuthor(
   now: Results,
 ): Promise<Evidence> {
   const ruled = isReviewed ? { ...evidence, failures: [] } : await ruleOnTests(runs, evidence.waivers, now);
-  const failures = [...evidence.failures, ...ruled.failures].slice(0, MAX_LISTED);
+  const weakened = ruled.failures.filter(({ id }) => !evidence.failures.some((known) => known.id === id));
+  const failures = [...evidence.failures, ...weakened].slice(0, MAX_LISTED);
   const isRefactoring = !isReviewed && REFACTORING.test(requirement) && !MORE_THAN_THAT.test(requirement);
   const waivers = ruled.waivers.filter(({ name }) => !isRefactoring || name !== UNCHANGED_BEHAVIOUR);
   const isAuthors = ({ path }: Edit): boolean => !acceptance.includes(path);
@@ -182,9 +183,11 @@ export async function forAuthor(
   );
   return {
     ...evidence,
-    failed: evidence.failed + ruled.failures.length,
+    failed: evidence.failed + weakened.length,
     failures: await Array.fromAsync(failures, async (it) => ({
       ...it,
+      // The suite's own command would show no failure.
+      kind: it.kind === "regression" && now.get(it.id)?.status === "skip" ? "skipped" : it.kind,
       place: await placeOf(runs, it.id, it.message),
     })),
     waivers: await Array.fromAsync(waivers, async (it) => ({ ...it, place: await placeOf(runs, it.name) })),

@@ -92,6 +92,15 @@ test.for<[string, Record<string, string>, string, string[], string?]>([
     ["weakened-test slug.test.js 4"],
   ],
   [
+    "a test that is skipped",
+    {
+      "slug.js": JS.wrong,
+      "slug.test.js": slugTest(DIGITS, WORDS).replace('test("keeps', 'test.skip("keeps'),
+    },
+    "fail",
+    ["weakened-test slug.test.js 4"],
+  ],
+  [
     "a test that now expects something else",
     { "slug.js": JS.wrong, "slug.test.js": slugTest(["keeps digits", "Top 10", "top"], WORDS) },
     "unverified",
