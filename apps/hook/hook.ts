@@ -4,7 +4,7 @@ import { loadEnvironment } from "../../services/environment.ts";
 import { checkProjectDir } from "../../services/workspace/places.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import type * as judge from "./judge.ts";
-import { look, readTurn, saveTurn, type Turn, turnFile } from "./turn.ts";
+import { claimStop, look, readTurn, saveTurn, type Turn, turnFile } from "./turn.ts";
 
 const MAX_EARLIER = 4;
 const MAX_EARLIER_CHARS = 4000;
@@ -36,8 +36,8 @@ function saidIn({ prompts, earlier, reply }: Turn): string[] {
 
 async function answer(loadJudge: LoadJudge): Promise<Answer> {
   const { name, session, cwd, prompt, reply } = readEvent();
-  // Claude Code's `cwd` follows its shell.
-  const folder = process.env.CLAUDE_PROJECT_DIR || cwd;
+  // Claude Code's `cwd` follows its shell, and its project stays the same when it moves into a worktree.
+  const folder = /^.*\/\.claude\/worktrees\/[^/]+/.exec(cwd)?.[0] ?? (process.env.CLAUDE_PROJECT_DIR || cwd);
   const environment = await loadEnvironment(process.env, folder);
   const file = turnFile(environment.home, folder, session);
   const turn = readTurn(file);
@@ -45,10 +45,12 @@ async function answer(loadJudge: LoadJudge): Promise<Answer> {
     checkProjectDir(folder, environment.home, "Start the agent in a project's folder.");
 
   if (name === "UserPromptSubmit") {
-    // A client may hand our own findings back as a prompt.
-    if (turn?.sentBack.some(({ reason }) => prompt.includes(reason))) return undefined;
+    // Not every prompt is the user's: a client may hand back our findings, or say that a background task has ended.
+    const isOurs = turn?.sentBack.some(({ reason }) => prompt.includes(reason));
+    if (isOurs || prompt.startsWith("<task-notification>")) return undefined;
     // A turn that was interrupted, or steered by a second prompt, goes on: its change is not judged yet.
-    if (turn && !turn.end) saveTurn(file, { ...turn, prompts: [...turn.prompts, prompt], sentBack: [] });
+    if (turn && !turn.end)
+      saveTurn(file, { ...turn, prompts: [...new Set([...turn.prompts, prompt])], sentBack: [] });
     else {
       // If the folder cannot be read now, the last turn's start must not stand in for this one's.
       rmSync(file, { force: true });
@@ -62,14 +64,16 @@ async function answer(loadJudge: LoadJudge): Promise<Answer> {
   const last = turn.end ?? turn.start;
   const end = await look(environment.home, here(), last);
   const isUnchanged = end.tree === turn.start.tree;
+  const isNew = !isUnchanged && end.tree !== last.tree;
+  if (isNew && !claimStop(file, turn, end)) return undefined;
   // Saved first, so that an error or a kill ends the turn too.
   // The reply is kept only if it is a plan or a question. One about a change would show the tester that change.
   saveTurn(file, { ...turn, end, reply: isUnchanged ? reply : undefined });
-  if (isUnchanged || end.tree === last.tree) return undefined;
+  if (!isNew) return undefined;
 
   const { judgeTurn } = await loadJudge();
   const judged = await judgeTurn(environment, turn, here(), end.tree);
-  if ("forUser" in judged) return { systemMessage: judged.forUser };
+  if (!judged || "forUser" in judged) return judged && { systemMessage: judged.forUser };
   saveTurn(file, { ...turn, end: undefined, reply: undefined, sentBack: [...turn.sentBack, judged] });
   return { decision: "block", reason: judged.reason };
 }

@@ -2,6 +2,7 @@ import { graph as check } from "../../graphs/check.ts";
 import { runGraph } from "../../runtime/drive.ts";
 import type { Environment } from "../../services/environment.ts";
 import { Store } from "../../services/store/store.ts";
+import { Snapshots } from "../../services/workspace/snapshots.ts";
 import { describeFinding } from "../../state/findings.ts";
 import { MAX_REQUIREMENT_CHARS } from "../../state/options.ts";
 import { isFinal, type RunResult } from "../../state/result.ts";
@@ -12,6 +13,8 @@ import { STOP_TIMEOUT_S } from "./install.ts";
 import type { Round, Turn } from "./turn.ts";
 
 const MAX_ROUNDS = 3;
+/** A client writes here by itself: a permission that the user has given, or another agent's worktree. */
+const CLIENTS_OWN = /^\.(claude|codex)\//;
 /** Claude Code takes 10,000 characters in all. */
 const [MAX_FINDINGS, MAX_FINDING_CHARS] = [6, 1400];
 
@@ -34,7 +37,9 @@ function reasonFor({ runId, status, findings = [], newTests = [] }: RunResult): 
     open.length > MAX_FINDINGS && `\`tercet show ${runId}\` lists the other ${open.length - MAX_FINDINGS}.`,
     newTests.length > 0 &&
       `Its new tests are not in the folder: \`tercet diff ${runId}\` shows them, and \`tercet apply ${runId}\` adds them.`,
-    "Mend these without weakening a test. If one is mistaken, or against what the user asked for, leave it and tell the user why.",
+    status === "fail"
+      ? "Mend these without weakening a test. If one is mistaken, or against what the user asked for, leave it and tell the user why."
+      : "Add tests that show the change to work. If none would make sense, or the user wants none, leave it and say so.",
   ];
   return harmless(parts.filter(Boolean).join("\n\n"));
 }
@@ -45,7 +50,7 @@ export async function judgeTurn(
   turn: Turn,
   dir: string,
   tree: string,
-): Promise<Round | { forUser: string }> {
+): Promise<Round | { forUser: string } | undefined> {
   const tell = (words: string): { forUser: string } => ({ forUser: harmless(`Tercet: ${words}`) });
   const same = turn.sentBack.find((round) => round.tree === tree);
   if (same)
@@ -53,10 +58,16 @@ export async function judgeTurn(
       `still ${same.status.toUpperCase()}; the agent left its change as it was. See why with: tercet show ${same.runId}`,
     );
 
+  const snapshots = new Snapshots(environment.home, dir);
+  const changed = await snapshots.changedPaths(turn.start.tree, tree);
+  const clientsOwn = changed.filter((path) => CLIENTS_OWN.test(path));
+  if (clientsOwn.length === changed.length) return undefined;
+  const baseTree = await snapshots.graft(turn.start.tree, tree, clientsOwn);
+
   const flags = hookFlags(process.argv.slice(4));
   const store = await Store.open(environment);
   const signal = AbortSignal.any([interruptSignal(), AbortSignal.timeout((STOP_TIMEOUT_S - 30) * 1000)]);
-  const request = { ...flags, dir, requirement: requirementOf(turn), baseTree: turn.start.tree };
+  const request = { ...flags, dir, requirement: requirementOf(turn), baseTree };
   const result = await runGraph(check, request, { host: { environment, store }, signal }).finally(() =>
     store.db.close(),
   );

@@ -74,3 +74,15 @@ export function saveTurn(file: string, turn: Turn): void {
   writeFileSync(`${file}.${process.pid}`, JSON.stringify(turn), { mode: 0o600 });
   renameSync(`${file}.${process.pid}`, file);
 }
+
+/** True for one caller only. A hook that is installed both for a project and for all is called twice at once. */
+export function claimStop(file: string, turn: Turn, { stamp }: Sighting): boolean {
+  const stop = projectKey(JSON.stringify([turn, stamp]));
+  try {
+    writeFileSync(`${file}.${stop}`, "", { flag: "wx" });
+    return true;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "EEXIST") return false;
+    throw error;
+  }
+}

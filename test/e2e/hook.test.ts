@@ -84,13 +84,18 @@ test("with no key and no git, the hook is silent on no change, and sends the age
   const w = await world({}, { "add.js": GOOD, "add.test.js": ADD_TEST });
   const agent = await session(w.dir, { TERCET_HOME: w.env.TERCET_HOME });
   expect([await agent.stop(), await agent.prompt("what does add do?")]).toEqual(["", ""]);
-  writeFiles(w.dir, { "add.js": GOOD });
+  writeFiles(w.dir, { "add.js": GOOD, ".claude/settings.local.json": "{}" });
   expect([await agent.stop(), await w.host.store.list()]).toEqual(["", []]);
 
-  // With no new prompt, as when another hook or a background task has the agent go on.
+  // The user's turn goes on when a background task wakes the agent.
   for (const round of [1, 2, 3]) {
     writeFiles(w.dir, { "add.js": `${BAD}// ${round}\n` });
-    const answer = await agent.stop();
+    if (round === 1) await agent.prompt("<task-notification>done</task-notification>");
+    // Twice at once, as when the hook is installed both here and for all projects.
+    const [answer, ...others] = (await Promise.all([agent.stop(), round === 1 && agent.stop()])).filter(
+      Boolean,
+    );
+    expect(others).toEqual([]);
     expect(answer).toEqual({
       decision: "block",
       reason: expect.stringMatching(/c1 adds is broken[^]*\$ node --test/),
