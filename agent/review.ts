@@ -8,7 +8,7 @@ import { type Conversation, converse } from "./loop.ts";
 export const REVIEW_FORMAT = `End with a reply of JSON only, its prose in the requirement's language:
 {"verdict":"PASS","findings":[]} or {"verdict":"FAIL","findings":[{"message":"file, fault and fix"}]}
 Mark a finding that is only advice with "blocking":false.`;
-const REMINDER = 'Reply with the JSON. "findings" lists faults only, and is [] in a PASS.';
+const REMINDER = "Reply with the JSON.";
 
 const SHAPE = z.strictObject({
   verdict: z.enum(["PASS", "FAIL"]),

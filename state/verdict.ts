@@ -44,9 +44,9 @@ function upheldDisputes({
     .filter(({ tests }) => tests.length);
 }
 
-/** A ruling may name a test in a file that is waived, or a part of a function's name: the file, or the function alone. */
+/** A ruling may copy the whole line that it was shown, name a test in a file that is waived, or a part of a function's name: the file, or the function alone. */
 function isAbout({ name: words }: Ruling, { name, kind }: Waiver): boolean {
-  if ([words, refOf(words).holder].includes(name)) return true;
+  if ([words, refOf(words).holder].includes(name) || words.startsWith(`${name}: `)) return true;
   return (
     kind === "not-shown" &&
     (testsNamed(words, [name]).length > 0 || words.split(/[\s:]/)[0]?.toUpperCase() === name)

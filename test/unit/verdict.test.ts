@@ -77,6 +77,11 @@ describe("the verdict", () => {
       { ...needing("changed-tests"), ...says({ confirmed: [{ name: "t::a", quote: QUOTE }] }) },
       "pass",
     ],
+    [
+      "its whole line is confirmed",
+      { ...needing("changed-tests"), ...says({ confirmed: [{ name: "t: changes it", quote: QUOTE }] }) },
+      "pass",
+    ],
     ["a refactoring is not confirmed", needing("no-difference"), "unverified"],
     ["a test could not run", needing("not-run"), "unverified"],
     ["the reviewer clears it", { ...needing("not-run"), ...says({ confirmed: [{ name: "t" }] }) }, "pass"],
