@@ -20,6 +20,8 @@ export interface Job {
   files?: string[];
   /** The source files whose executed lines are wanted. */
   measure?: string[];
+  /** A time limit that the user's own does not raise. */
+  limitMs?: number;
 }
 
 export interface JobResult {
@@ -100,7 +102,7 @@ export class Checker {
     let result = await this.execute(
       tree,
       { check, files, measure },
-      spec.checkTimeout ? spec.checkTimeout * 1000 : timeoutMs,
+      Math.min(spec.checkTimeout ? spec.checkTimeout * 1000 : timeoutMs, job.limitMs ?? Infinity),
     );
     // What did not build or load, and so left a file unrun, may be the meter's doing.
     const broken = ({ results }: JobResult): number =>

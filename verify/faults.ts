@@ -15,6 +15,7 @@ const MAX_FILES = 200;
 const MAX_FAULTS = 12;
 /** Each costs a run of the old suite. */
 const MAX_CATCHES = 4;
+const SLACK_MS = 3000;
 
 /** A source file with something wrong put into it. */
 interface Fault {
@@ -126,14 +127,20 @@ export async function findCatch(
     what: `the code in ${path} does nothing`,
   }));
 
+  // A fault can make a loop endless.
+  const limitMs = SLACK_MS + 4 * Math.max(...[...runs.baseline, ...runs.performed].map(({ ms }) => ms));
+  const limited = (some: Job[]): Job[] => some.map((job) => ({ ...job, limitMs }));
   const catches: Catch[] = [];
   for (const fault of [...faults.slice(0, MAX_FAULTS), ...coarse]) {
     if (catches.length && coarse.includes(fault)) break;
     const faulty = await runs.altered([fault], ({ now: text }) => text, false);
-    const results = await runs.results(faulty, jobs);
+    const results = await runs.results(faulty, limited(jobs));
     const caught = (fresh.length ? fresh : passing(now)).filter((id) => results.get(id)?.status === "fail");
     if (!caught.length) continue;
-    const old = await runs.results(await runs.snapshots.graft(base, faulty, [fault.path]), runs.wholeSuite);
+    const old = await runs.results(
+      await runs.snapshots.graft(base, faulty, [fault.path]),
+      limited(runs.wholeSuite),
+    );
     const wasCaught = [...old.values()].some((result) => isRed(result) && passes(runs.before, result.id));
     catches.push({ tests: caught, what: fault.what, wasCaught });
     if (!wasCaught || catches.length === MAX_CATCHES) break;

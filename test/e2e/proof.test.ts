@@ -375,6 +375,25 @@ describe("other kinds of task:", () => {
     expectRefusal(await addTests("assert.equal(sum([1, 2]), 3)"), /repeat the old ones/);
   });
 
+  test("a planted fault that never ends is not waited for", async () => {
+    const half = "export function half(n) {\n  return n >> 1;\n}\n";
+    const drain =
+      "export function sum(xs) {\n  while (half(xs.length) !== 0) xs.pop();\n  return xs[0];\n}\n";
+    const tests = [
+      {
+        "test/half.test.js": esm("half, sum", 'test("half", () => assert.equal(sum([4, 5]) + half(4), 6));'),
+      },
+    ];
+    const result = await job({
+      requirement: "Add tests for half()",
+      files: { "package.json": STATS["package.json"], "src/stats.js": half + drain },
+      planned: { kind: "tests" },
+      coder: tests,
+      checkTimeout: 3600,
+    });
+    expectPass(result);
+  });
+
   test("tests may be added to a base class", async () => {
     const base = (more) =>
       `class Base:\n    def test_one(self):\n        assert self.Made([1]).total()\n${more}`;
