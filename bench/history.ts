@@ -163,7 +163,7 @@ async function play(bench: Workbench, given: Case, files: Files, config?: string
   const requirement = `Make this change: ${git(given, "log", "-1", "--format=%s", given.commit).toString()}`;
   const task = { id: 1, task: requirement, priority: "high", files: [...files.keys()].filter(isSourcePath) };
   const model = await startModelServer({
-    planner: () => plan({ task_list: [task] }),
+    planner: () => plan({ task_list: [task], criteria: [requirement] }),
     coder: [callsFor(given, files), "Done."],
     tester: () => "The change brings its own tests.",
     other: () => "Summary.",
