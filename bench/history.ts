@@ -22,6 +22,8 @@ const Case = z.object({
     .string()
     .refine((text) => text.trim().split("\n").length <= 5, "at most five lines")
     .optional(),
+  /** What a planner would make of the commit's subject. */
+  kind: z.enum(["behaviour", "refactor"]).default("behaviour"),
   heldOut: z.boolean().default(false),
 });
 type Case = z.output<typeof Case> & { id: string };
@@ -163,7 +165,7 @@ async function play(bench: Workbench, given: Case, files: Files, config?: string
   const requirement = `Make this change: ${git(given, "log", "-1", "--format=%s", given.commit).toString()}`;
   const task = { id: 1, task: requirement, priority: "high", files: [...files.keys()].filter(isSourcePath) };
   const model = await startModelServer({
-    planner: () => plan({ task_list: [task], criteria: [requirement] }),
+    planner: () => plan({ kind: given.kind, task_list: [task], criteria: [requirement] }),
     coder: [callsFor(given, files), "Done."],
     tester: () => "The change brings its own tests.",
     other: () => "Summary.",
