@@ -33,3 +33,25 @@ test.for([
     expect((await components(view)).map(({ checks }) => checks[0].command.split(" ")[0])).toEqual(programs);
   },
 );
+
+test.for([
+  ["builds", "", ["-DBUILD_TESTS=ON", "-DUTILS=ON"]],
+  ["does not build", undefined, ["-DBUILD_TESTS=ON"]],
+] as const)(
+  "an optional part with tests of its own, which %s, sets the switches",
+  async ([, answer, switches]) => {
+    const options = ["BUILD_TESTS", "UTILS", "GUI", "VALGRIND", "SMALL"].map(
+      (name) => `option(${name} "A (b)" OFF)`,
+    );
+    const files = {
+      "CMakeLists.txt": `${options.join("\n")}\nenable_testing()
+if (UTILS)\n  if(NOT WIN32)\n  endif()\n  add_library(utils u.c)\nendif()
+if(GUI)\n  add_library(gui g.c)\nendif()
+if(SMALL)\nelse()\n  add_library(big b.c)\n  add_test(big big)\nendif()`,
+      "tests/CMakeLists.txt": "if(UTILS)\n  if(VALGRIND)\n    add_test(u valgrind u)\n  endif()\nendif()",
+    };
+    const view = viewOf({ files: Object.keys(files), text: (path) => files[path], ask: async () => answer });
+    const [{ checks }] = await components(view);
+    expect(checks[0].command.match(/-D\S+/g)).toEqual(switches);
+  },
+);

@@ -32,12 +32,48 @@ export function hasTests(project: ProjectView): boolean {
     .some(({ name, words }) => name === "enable_testing" || (name === "include" && words[0] === "CTest"));
 }
 
+function optionsOf(project: ProjectView): string[][] {
+  return callsIn(project.text("CMakeLists.txt"))
+    .filter(({ name, words: [option = ""] }) => name.endsWith("option") && /^\w+$/.test(option))
+    .map(({ words }) => words);
+}
+
+/** The variables under whose plain `if` a command of this name stands. */
+function guardsOf(project: ProjectView, command: RegExp): string[] {
+  return project.files.filter(isCMakeFile).flatMap((path) => {
+    const open: string[][] = [];
+    return callsIn(project.text(path)).flatMap(({ name, words }) => {
+      if (/^(else|elseif|endif)$/.test(name)) open.pop();
+      if (/^(if|else|elseif)$/.test(name)) open.push(name !== "else" && words.length === 1 ? words : []);
+      return command.test(name) ? open.flat() : [];
+    });
+  });
+}
+
+function buildIn(folder: string, project: ProjectView, parts: string[]): string {
+  const forTests = optionsOf(project).flatMap(([option = ""]) => (TEST_OPTION.test(option) ? option : []));
+  const switches = [...new Set([...forTests, ...parts])].map((option) => ` -D${option}=ON`);
+  return `cmake -B ${folder}${switches.join("")} && cmake --build ${folder}`;
+}
+
+/** The options, off by default, that add both code and tests of it. None if the project does not build with them here. */
+export async function optionalParts(project: ProjectView): Promise<string[]> {
+  const [code, tests] = [/^(add_library|target_sources)$/, /^(add_test|\w+_discover_tests)$/].map((command) =>
+    guardsOf(project, command),
+  );
+  const parts = optionsOf(project)
+    .filter(
+      ([option = "", , value = "OFF"]) => /^"?(OFF|FALSE|NO|0)"?$/i.test(value) && !TEST_OPTION.test(option),
+    )
+    .flatMap(([option = ""]) => (code!.includes(option) && tests!.includes(option) ? option : []));
+  if (!parts.length) return [];
+  const trial = `trial=$(mktemp -d) && ${buildIn('"$trial"', project, parts)} --parallel $(nproc)`;
+  return (await project.ask(trial)) === undefined ? [] : parts;
+}
+
 /** Builds outside the tree, with the project's own switch for its tests turned on, and runs them. */
-export function commandFor(project: ProjectView): string {
-  const switches = callsIn(project.text("CMakeLists.txt"))
-    .filter(({ name, words: [option = ""] }) => name.endsWith("option") && TEST_OPTION.test(option))
-    .map(({ words: [option] }) => ` -D${option}=ON`);
-  return `cmake -B ${BUILD}${switches.join("")} && cmake --build ${BUILD} && ctest --test-dir ${BUILD}`;
+export function commandFor(project: ProjectView, parts: string[] = []): string {
+  return `${buildIn(BUILD, project, parts)} && ctest --test-dir ${BUILD}`;
 }
 
 export function cmakeTestSettings(text: string): TestSettings {

@@ -3,7 +3,7 @@ import { isInside } from "../../../services/workspace/paths.ts";
 import type { Component } from "../../../state/project.ts";
 import { checkIn } from "../../steps.ts";
 import { foldersWith, type ProjectView } from "../../view.ts";
-import { commandFor, hasTests } from "./cmake.ts";
+import { commandFor, hasTests, optionalParts } from "./cmake.ts";
 
 const TEST_NAME = /^(tests?([-_.][\w.-]+)?|[\w.-]*tests?)\.(c|cc|cpp|cxx)$/i;
 const PLAIN_WORD = /(^|[\W_])(at|con|de|fas|grea|la|pro|shor|smar)tests?\./i;
@@ -35,9 +35,11 @@ function outermost(project: ProjectView, name: string): string[] {
 }
 
 export async function components(project: ProjectView): Promise<Component[]> {
-  const checks = outermost(project, "CMakeLists.txt")
-    .filter((dir) => hasTests(project.within(dir)))
-    .map((dir) => checkIn(dir, "ctest", commandFor(project.within(dir))));
+  const checks = await Array.fromAsync(
+    outermost(project, "CMakeLists.txt").filter((dir) => hasTests(project.within(dir))),
+    async (dir) =>
+      checkIn(dir, "ctest", commandFor(project.within(dir), await optionalParts(project.within(dir)))),
+  );
   for (const { top, lists, declares, program, command } of OTHER_BUILDS) {
     for (const dir of outermost(project, top).filter((it) => !checks.some(({ dir = "." }) => dir === it))) {
       const folder = project.within(dir);
