@@ -11,7 +11,7 @@ async function tryOn({ run }: ToolContext, user: string, tree: string, command: 
 export function tryCommand(role: string, old?: () => Promise<string>): Tool {
   return defineTool({
     name: "run",
-    description: `Run a shell line, offline, on a throw-away copy${old ? " of the new and the old code" : ""}`,
+    description: `Run a shell line, offline, on a throw-away copy${old ? ". It runs twice: on the new code, and on the old" : ""}`,
     input: z.object({ command: z.string() }),
     async run({ command }, desk) {
       const [tree, oldTree] = [await desk.copy.snapshot(), await old?.()];
