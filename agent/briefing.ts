@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { syntaxOf } from "../project/files.ts";
+import { isTestPath, syntaxOf } from "../project/files.ts";
 import { declaredName } from "../state/tests.ts";
 import { mentions } from "../verify/findings.ts";
 import type { Run } from "../runtime/run.ts";
@@ -45,7 +45,9 @@ export function showDocument(run: Run, copy: Copy, path: string, isDraft: boolea
 
 /** The files that `text` names, so that a model need not spend a call on reading them. */
 export function namedFiles(run: Run, copy: Copy, files: string[], text: string): Promise<string> {
-  return showFiles(copy, filesNamedIn(text, files), { tokens: roomForFiles(run), focus: namedLines(text) });
+  // The room goes to the code before its tests.
+  const paths = filesNamedIn(text, files).sort((a, b) => Number(isTestPath(a)) - Number(isTestPath(b)));
+  return showFiles(copy, paths, { tokens: roomForFiles(run), focus: namedLines(text) });
 }
 
 /** The source of the tests that `failures` are about, or all of a file that did not load. */
