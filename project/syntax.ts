@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import type * as TreeSitter from "@vscode/tree-sitter-wasm";
@@ -6,6 +7,7 @@ import type { ProjectView } from "./view.ts";
 
 /** Larger files are generated or data. */
 export const MAX_CHARS = 2_000_000;
+const MAX_REMEMBERED = 2000;
 const ASSERTION =
   /assert|expect|should|raises|throws|fail|fatal|error|verif|check|equal|must|snapshot|^(t|require)\.|^ok$/i;
 
@@ -146,7 +148,21 @@ export function holds(outer: Span, inner: Span): boolean {
   return outer.from <= inner.from && inner.to <= outer.to;
 }
 
-export async function parse(grammar: Grammar | undefined, text: string): Promise<Syntax> {
+/** `read`, which gives its answer again for the same text, since a verdict asks about each file many times. */
+export function remembered<G extends Grammar | undefined, T>(
+  read: (grammar: G, text: string) => T,
+): typeof read {
+  const answers = new Map<G, Map<string, T>>();
+  return (grammar, text) => {
+    const known = answers.getOrInsertComputed(grammar, () => new Map());
+    if (known.size >= MAX_REMEMBERED) known.delete(known.keys().next().value!);
+    return known.getOrInsertComputed(hash("sha256", text), () => read(grammar, text));
+  };
+}
+
+export const parse: typeof readSyntax = remembered(readSyntax);
+
+async function readSyntax(grammar: Grammar | undefined, text: string): Promise<Syntax> {
   const syntax = noSyntax();
   if (!grammar || !text || text.length > MAX_CHARS) return syntax;
   return withTree(grammar.name, text, (root) => {

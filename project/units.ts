@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { grammarOf } from "./files.ts";
 import {
   field,
@@ -6,6 +7,7 @@ import {
   type Named,
   type Node,
   parse,
+  remembered,
   type Span,
   spanOf,
   splice,
@@ -55,8 +57,8 @@ function firstLine(node: Node): string {
   return node.text.split("\n", 1)[0]!.slice(0, 60).trim();
 }
 
-/** Each function, entry point and top-level statement, with the code that is its own and no other's. */
-async function unitsOf(grammar: Grammar, text: string): Promise<(Unit & { code: string })[]> {
+/** Each function, entry point and top-level statement, with a hash of the code that is its own and no other's. */
+async function readUnits(grammar: Grammar, text: string): Promise<(Unit & { code: string })[]> {
   const { behaviour, entries, inlineTests } = await parse(grammar, text);
   if (!behaviour.length) return [];
   return withTree(grammar.name, text, (root) => {
@@ -107,11 +109,16 @@ async function unitsOf(grammar: Grammar, text: string): Promise<(Unit & { code: 
           from,
           to,
           isFunction: kind === "function" || kind === "callback",
-          code: `${kind === "function" ? name : ""} ${codeOf(grammar, whole, (inner) => inner.id !== node.id && ids.has(inner.id))}`,
+          code: hash(
+            "sha256",
+            `${kind === "function" ? name : ""} ${codeOf(grammar, whole, (inner) => inner.id !== node.id && ids.has(inner.id))}`,
+          ),
         };
       });
   });
 }
+
+const unitsOf = remembered(readUnits);
 
 /**
  * The functions, methods and entry points of `now` that are new or whose code changed, each with the span of its body.
