@@ -75,7 +75,10 @@ export async function runAcceptance(
   if (flaw) return { ...stage, flaw };
   const ranNothing = theirs.length > 0 && !accepted.size;
   if (ranNothing && ![...(await runs.results(await runs.hollowed(), theirs)).keys()].some(isTest))
-    return { ...stage, flaw: `The runner finds no test in ${files.join(", ")}, or leaves them all out. It is run as: ${theirs[0]!.check.command}` };
+    return {
+      ...stage,
+      flaw: `The runner finds no test in ${files.join(", ")}, or leaves them all out. It is run as: ${theirs[0]!.check.command}`,
+    };
 
   const ownFiles = runs.edits.filter(
     ({ path, after }) => after && isTestPath(path) && !acceptance.includes(path),
