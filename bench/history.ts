@@ -87,6 +87,9 @@ function filesOf(given: Case): Files {
 
 /** How the project's own command ends on `files`. Tercet has no part in this, and the checkout is put back. */
 function runAsUser(given: Case, files: Files, seconds: number): "pass" | "fail" | "timeout" {
+  const untracked = (): Set<string> =>
+    new Set(git(given, "ls-files", "-z", "--others", "--exclude-standard").toString().split("\0"));
+  const own = untracked();
   git(given, "restore", `--source=${given.commit}`, "--staged", "--worktree", "--", ...files.keys());
   try {
     for (const [path, bytes] of files) if (bytes) writeFileSync(join(given.dir, path), bytes);
@@ -99,6 +102,7 @@ function runAsUser(given: Case, files: Files, seconds: number): "pass" | "fail" 
     return status === 0 ? "pass" : status === 124 ? "timeout" : "fail";
   } finally {
     git(given, "reset", "--quiet", "--hard");
+    for (const path of untracked().difference(own)) rmSync(join(given.dir, path), { recursive: true });
   }
 }
 

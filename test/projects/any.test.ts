@@ -6,7 +6,7 @@ import { parseTap } from "../../project/languages/any/tap.ts";
 import { viewOf } from "../../project/view.ts";
 import { failuresCounted } from "../../verify/tally.ts";
 import { expectToTellApart, JS } from "../support/slug.ts";
-import { scratch, writeFiles } from "../support/world.ts";
+import { has, scratch, sh, writeFiles } from "../support/world.ts";
 
 /** A script that runs the cases in test/cases, of which one is red from the start, and hands `report` the results. */
 const suite = (report) => ({
@@ -102,4 +102,17 @@ test("a script that counts its failures and exits with 0 is believed by its coun
   const { "test/cases/b.js": _, ...files } = suite(report);
   const tests = { "test/cases/a.js": 'module.exports = ["c1 punctuation", "Hi, you!", "hi-you"];\n' };
   await expectToTellApart({ files, path: "slug.js", code: JS, tests });
+});
+
+test.skipIf(!has("cc --version"))("build output that git does not ignore is built again", async () => {
+  const code = (sum) => `int add(int a, int b) { return ${sum}; }\n`;
+  const checks = (more) =>
+    `int add(int, int);\nint main(void) {\n  if (add(5, 0) != 5) return 1;\n${more}  return 0;\n}\n`;
+  await expectToTellApart({
+    files: { Makefile: "test: run\n\t./run\nrun: add.o tests.c\n\t$(CC) -o $@ $^\n", "tests.c": checks("") },
+    path: "add.c",
+    code: { old: code("a - b"), right: code("a + b"), wrong: code("a * b") },
+    tests: { "tests.c": checks("  if (add(2, 2) != 4) return 1;\n") },
+    setUp: sh("make test"),
+  });
 });

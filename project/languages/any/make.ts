@@ -5,8 +5,8 @@ import { stepsOf } from "../../shell-line.ts";
 import { checkIn } from "../../steps.ts";
 import { foldersWith, type ProjectView } from "../../view.ts";
 import { RUNNERS } from "../index.ts";
+import { MAKEFILES } from "./exit.ts";
 
-const MAKEFILES = ["GNUmakefile", "makefile", "Makefile"];
 const TARGETS = ["test", "check", "tests"];
 const PACKAGE_SCRIPT = /^(npm|pnpm|yarn|bun)\b.* test\b|^(tox|nox)\b/;
 const SHELL_SUITE = /^(sh|bash|zsh|bats|prove|perl)$/;
