@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cmakeTestSettings } from "../../project/languages/c/cmake.ts";
+import { cmakeTestSettings, ctest } from "../../project/languages/c/cmake.ts";
 import { components, isTestFile } from "../../project/languages/c/components.ts";
 import { viewOf } from "../../project/view.ts";
 
@@ -55,3 +55,11 @@ if(SMALL)\nelse()\n  add_library(big b.c)\n  add_test(big big)\nendif()`,
     expect(checks[0].command.match(/-D\S+/g)).toEqual(switches);
   },
 );
+
+test("a test that crashes without a word is reported with its signal", async () => {
+  const failed = (why, output) =>
+    `<testsuite><testcase name="a"><failure message="${why}"/><system-out>${output}</system-out></testcase></testsuite>`;
+  const reports = [failed("SEGFAULT", ""), failed("Failed", "1 != 2")];
+  const results = await ctest.parse({ reports } as any);
+  expect(results.map(({ message }) => message)).toEqual(["SEGFAULT", "1 != 2"]);
+});

@@ -116,7 +116,7 @@ export const ctest: Runner = {
     parseJunit(reports, ({ name, failure, skipped: [skip] = [], "system-out": [output] = [] }) => ({
       name,
       // The report keeps a failure's text apart, and calls a test whose program is missing skipped.
-      ...(failure && { message: output }),
+      ...(failure && output && { message: output }),
       ...(typeof skip === "object" &&
         /^(Unable|Required|Fixture)/.test(skip.message ?? "") && { status: "error" }),
     })),
