@@ -17,6 +17,10 @@ export async function keepProbe(run: Run, script: string): Promise<void> {
   await run.record.put("probe", await run.secrets.mask(script));
 }
 
+export function probeOf(run: Run): Promise<string | undefined> {
+  return run.record.get<string>("probe");
+}
+
 /** A long line keeps its input and its last words, which for a traceback are the error. */
 function linesOf(output: string): string[] {
   const half = MAX_LINE_CHARS / 2;
@@ -43,7 +47,7 @@ export async function runProbe(
   tree: string,
   others: Record<string, string>,
 ): Promise<string | undefined> {
-  const script = await run.record.get<string>("probe");
+  const script = await probeOf(run);
   if (!script || !run.spec.sandbox) return undefined;
   const line = shellWords(["bash", "-c", await run.secrets.restore(script)]);
   const outputOn = async (one: string): Promise<string[]> => {

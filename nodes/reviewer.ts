@@ -7,6 +7,8 @@ import { tryCommand } from "../agent/tools/try-command.ts";
 import { numberedCriteria } from "../state/plan.ts";
 import { briefing, describeFailures, projectRules } from "../agent/briefing.ts";
 import { describeChange, describeDocument } from "../agent/change.ts";
+import { fenced } from "../agent/outline.ts";
+import { probeOf } from "../agent/probe.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { askReview, REVIEW_FORMAT } from "../agent/review.ts";
 import { search } from "../agent/tools/search.ts";
@@ -22,7 +24,7 @@ const WAIVE = `To confirm. Each is refused unless the requirement calls for it a
 const CLEAR = `Tests that could not run. If the change cannot affect what one checks, add "confirmed":[{"name":"its name below"}]`;
 const VOUCH = `To confirm. No test shows these. Check each yourself, and if it is right add "confirmed":[{"name":"its name below","reason":"how you know"}]`;
 const PROBES =
-  "What the code gives for the tester's probes. Is each result, and each difference, what the requirement wants?";
+  "The tester's probe, and what it prints. Is each result, and each difference, what the requirement wants?";
 
 function describeWaivers(waivers: Waiver[] = []): string[] {
   return waivers.map(({ name, why }) => `${name}: ${why}`);
@@ -71,7 +73,7 @@ export function reviewerWith(
         Change: change.text,
         Checks: evidence ? describeChecks(evidence) : "Nothing was run.",
         "Failed before the change too": evidence?.oldFailures,
-        [PROBES]: evidence?.probes,
+        [PROBES]: evidence?.probes && `${fenced((await probeOf(run)) ?? "")}\n${evidence.probes}`,
         [DISPUTE]: evidence ? describeFailures(evidence.failures, evidence.failed) : "",
         [WAIVE]: describeWaivers(waivers.filter(needsQuote)),
         [CLEAR]: describeWaivers(waivers.filter(({ kind }) => kind === "not-run")),
