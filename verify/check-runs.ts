@@ -70,9 +70,11 @@ export class CheckRuns {
   }
 
   async results(tree: string, jobs: Job[], attempt: number = 1): Promise<Results> {
-    const timeoutMs = Math.max(MIN_TIMEOUT_MS, ...this.baseline.map(({ ms }) => 3 * ms));
     const isFirst = tree === this.trees.tree && attempt === 1;
     const sources = isFirst ? this.sources.map(({ path }) => path) : [];
+    // Counting lines can make tests several times slower.
+    const factor = sources.length ? 8 : 3;
+    const timeoutMs = Math.max(MIN_TIMEOUT_MS, ...this.baseline.map(({ ms }) => factor * ms));
     const done = await Array.fromAsync(jobs, async (job) => {
       const measure = job.check.origin !== "lint" && sources.length ? sources : undefined;
       return { ...job, ...(await this.checker.job(tree, { ...job, measure }, timeoutMs, attempt)) };
