@@ -4,7 +4,8 @@ import { basename, dirname, extname, join, resolve } from "node:path";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { isInside, projectPath } from "./paths.ts";
 
-const MAX_DATA_BYTES = 2 * 2 ** 30;
+/** Reading takes about ten times as much memory, of which the sandbox allows 8 GiB. */
+const MAX_DATA_MB = 750;
 
 export function realPath(path: string): string {
   return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
@@ -47,8 +48,8 @@ export function checkDataFile(given: string): string {
   const file = realPath(resolve(given));
   const stats = statSync(file, { throwIfNoEntry: false });
   if (!stats?.isFile()) throw new TercetError("input", `${given} is not a file`, "Check --data.");
-  if (stats.size > MAX_DATA_BYTES)
-    throw new TercetError("input", `${given} is over the limit of 2 GiB`, "Give a part of it.");
+  if (stats.size > MAX_DATA_MB * 1e6)
+    throw new TercetError("input", `${given} is over the limit of ${MAX_DATA_MB} MB`, "Give a part of it.");
   return file;
 }
 

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { mkdtempSync, rmSync, symlinkSync, truncateSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
@@ -191,5 +191,14 @@ describe("analyze", () => {
       message: expect.stringMatching(/"1,234" in column sales/),
       usage: { calls: 0 },
     });
+  });
+});
+
+test("a data file past the limit is refused at once", async () => {
+  const w = await world({}, { "big.csv": "k,v\n" });
+  truncateSync(join(w.dir, "big.csv"), 751e6);
+  expect((await w.cli("analyze", "sum", "--data", "big.csv", "--out", "r.md", "--json")).json).toMatchObject({
+    status: "error",
+    message: expect.stringContaining("over the limit of 750 MB"),
   });
 });
