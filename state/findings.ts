@@ -37,7 +37,7 @@ export interface CheckCase extends Case {
 
 export function describeFinding({ file, line, message, output, command }: Finding): string {
   const details = [output, command && `$ ${command}`].filter(Boolean).join("\n");
-  const place = file ? `${file}${line ? `:${line}` : ""}: ` : "";
+  const place = file && (line || !message.startsWith(file)) ? `${file}${line ? `:${line}` : ""}: ` : "";
   return place + message + (details && `\n${details.replace(/^/gm, "    ")}`);
 }
 
