@@ -7,7 +7,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { homedir, userInfo } from "node:os";
+import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Service } from "../../state/project.ts";
 import { runProcess, shellWords } from "../process.ts";
@@ -51,7 +51,7 @@ export function systemView(): HostView {
 /** Nobody is root inside: it would have none of root's rights, and servers such as PostgreSQL refuse the name. */
 function account(home: string): Pick<Enclosure, "user"> & { name: string; files: Record<string, string> } {
   const [uid, gid] = [process.getuid?.() || 1000, process.getgid?.() || 1000];
-  const name = (process.getuid?.() && (process.env.USER ?? userInfo().username)) || "tercet";
+  const name = (process.getuid?.() && (process.env.USER ?? process.env.LOGNAME)) || "tercet";
   const files = {
     "/etc/passwd": `${name}:x:${uid}:${gid}::${home}:/bin/sh\nroot:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n`,
     "/etc/group": `${name}:x:${gid}:\nroot:x:0:\nnogroup:x:65534:\n`,
