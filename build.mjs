@@ -1,67 +1,99 @@
-// Bundles the command, which starts about three times faster that way, and the library.
+// Bundles the command, which starts several times faster that way, and the library.
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, globSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { hash } from "node:crypto";
+import { chmodSync, copyFileSync, globSync, readFileSync, rmSync } from "node:fs";
 import { basename } from "node:path";
-import { build } from "esbuild";
+import { build } from "rolldown";
 
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const common = {
-  bundle: true,
-  splitting: true,
-  format: "esm",
   platform: "node",
-  target: "node26",
-  outdir: "dist",
   // The checkpoint saver imports this driver, but is handed a node:sqlite database and never calls it.
-  alias: { "better-sqlite3": "node:sqlite" },
-  banner: {
-    js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
+  resolve: { alias: { "better-sqlite3": "node:sqlite" } },
+  checks: { emptyImportMeta: false, pluginTimings: false },
+};
+
+/** LangGraph imports these at its start, yet few runs use them. Each stand-in loads the real module on first use. */
+const STAND_INS = [
+  {
+    module: /\/@langchain\/core\/dist\/load\/index\.js$/,
+    code: (real) => `export const load = async (...given) => (await import(${real})).load(...given);`,
+  },
+  {
+    module: /\/langsmith\/lib\/client\.mjs$/,
+    code: () => `export function Client(...given) {
+      let client;
+      return new Proxy({}, { get(_, name) {
+        const member = (client ??= new (require("./tracing.cjs").Client)(...given))[name];
+        return typeof member === "function" ? member.bind(client) : member;
+      } });
+    }`,
+  },
+];
+const loadLate = {
+  name: "load-late",
+  resolveId: {
+    filter: { id: /\/(load|client\.mjs)$/ },
+    async handler(source, importer) {
+      const { id } = (await this.resolve(source, importer)) ?? {};
+      return importer?.startsWith("/") && STAND_INS.some(({ module }) => module.test(id)) ? `\0${id}` : null;
+    },
+  },
+  load: {
+    filter: { id: /^\0\// },
+    handler: (id) => STAND_INS.find(({ module }) => module.test(id)).code(JSON.stringify(id.slice(1))),
   },
 };
 
+async function buildCommand() {
+  const { output } = await build({
+    ...common,
+    input: {
+      program: "apps/cli/program.ts",
+      hook: "apps/hook/hook.ts",
+      judge: "apps/hook/judge.ts",
+      tracing: "node_modules/langsmith/lib/client.mjs",
+    },
+    // The packages find native code or SQL files beside their own source.
+    external: ["@vscode/ripgrep", "@vscode/tree-sitter-wasm", "bullmq", "pg", "./tracing.cjs"],
+    makeAbsoluteExternalsRelative: false,
+    plugins: [loadLate],
+    treeshake: { moduleSideEffects: [{ test: /\/node_modules\/langsmith\//, sideEffects: false }] },
+    // Only a script, unlike a module, can give up its compiled code after it has run.
+    output: {
+      format: "cjs",
+      dynamicImportInCjs: false,
+      entryFileNames: "[name].cjs",
+      chunkFileNames: "[name]-[hash].cjs",
+      charset: "ascii",
+      // Names stay, for TERCET_DEBUG's stack traces.
+      minify: { mangle: { keepNames: true } },
+    },
+  });
+  const id = hash("sha256", output.map(({ code }) => code).join());
+  await build({
+    ...common,
+    input: "apps/cli/launcher.ts",
+    transform: { define: { BUILD: JSON.stringify(id) } },
+    output: { file: "dist/tercet.js", postBanner: "#!/usr/bin/env node" },
+  });
+  chmodSync("dist/tercet.js", 0o755);
+}
+
 rmSync("dist", { recursive: true, force: true });
 await Promise.all([
-  build({
-    ...common,
-    entryPoints: { main: "apps/cli/main.ts", "hook-judge": "apps/hook/judge.ts" },
-    minify: true,
-    keepNames: true,
-    // These find native code or SQL files beside their own source.
-    external: ["@vscode/ripgrep", "@vscode/tree-sitter-wasm", "bullmq", "pg"],
-  }),
-  // An agent waits for the hook twice in every turn, and one CommonJS file starts fastest.
-  build({
-    entryPoints: ["apps/hook/hook.ts"],
-    outfile: "dist/hook.cjs",
-    bundle: true,
-    platform: "node",
-    target: common.target,
-    minify: true,
-  }),
+  buildCommand(),
   // Users' nodes must share LangGraph and zod with the library, so it leaves its dependencies outside.
-  // The OpenAI client is not among them: bundled, it is a fraction of its installed size.
   build({
     ...common,
-    entryPoints: ["index.ts"],
-    chunkNames: "lib-[name]-[hash]",
-    external: Object.keys(dependencies),
+    input: "index.ts",
+    external: (id) => Object.keys(dependencies).some((name) => `${id}/`.startsWith(`${name}/`)),
+    output: { chunkFileNames: "lib-[name]-[hash].js" },
   }),
 ]);
 
 // Helper programs are found beside the module that names them.
 for (const path of globSync("{services,project,nodes}/**/*.{cjs,mjs,py}"))
   copyFileSync(path, `dist/${basename(path)}`);
-writeFileSync(
-  "dist/tercet.js",
-  `#!/usr/bin/env node
-import module from "node:module";
-module.enableCompileCache();
-const [first, second, ...rest] = process.argv.slice(2);
-if (first === "hook" && second === "run" && !rest.some((flag) => flag === "-h" || flag === "--help"))
-  await module.createRequire(import.meta.url)("./hook.cjs").runHook(() => import("./hook-judge.js"));
-else await import("./main.js");
-`,
-);
-chmodSync("dist/tercet.js", 0o755);
 if (!process.argv.includes("--no-types"))
   execFileSync("npx", ["tsc", "--project", "tsconfig.types.json"], { stdio: "inherit" });

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import { graphNamed } from "../graphs.ts";
 import { replayGraph } from "../../runtime/replay.ts";
 import { type DriveOptions, type Graph, resumeGraph, runGraph } from "../../runtime/drive.ts";
@@ -14,9 +13,6 @@ import type { Invocation } from "./program.ts";
 import { showProgress } from "./progress.ts";
 import { printSummary } from "./summary.ts";
 import { withStore } from "./store.ts";
-
-// V8 would optimise the WebAssembly of Node's HTTP parser, at more CPU and memory than a run's few calls can repay.
-setFlagsFromString("--no-wasm-tier-up --no-wasm-dynamic-tiering");
 
 type Start = (options: DriveOptions & { host: Host }) => Promise<RunResult>;
 

@@ -1,0 +1,15 @@
+/**
+ * One run is mostly waiting, so V8 optimises only what stays hot for long, and keeps its young generation small.
+ * It keeps all bytecode, for the launcher to save.
+ */
+const FLAGS = `--no-wasm-tier-up --no-wasm-dynamic-tiering --semi-space-growth-factor=1 --no-flush-bytecode
+  --invocation-count-for-maglev=20000 --invocation-count-for-maglev-osr=2000
+  --invocation-count-for-turbofan=60000 --invocation-count-for-osr=10000`;
+
+/** Node ships these compiled, but only for the usual flags. */
+const NEEDED = ["child_process", "crypto", "dns", "fs/promises", "http", "stream/consumers", "zlib"];
+
+export function tuneForOneRun(): void {
+  for (const name of NEEDED) process.getBuiltinModule(name);
+  process.getBuiltinModule("node:v8").setFlagsFromString(FLAGS);
+}
