@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync } from "node:fs";
-import { delimiter, join, relative } from "node:path";
+import { delimiter, join } from "node:path";
 import { shellWords } from "../services/process.ts";
 import { chooseBackend, NO_SANDBOX } from "../services/sandbox/backends.ts";
 import type { Mount, Policy } from "../services/sandbox/policy.ts";
@@ -7,6 +7,7 @@ import { type Command, type Outcome, Sandbox } from "../services/sandbox/sandbox
 import type { Secrets } from "../services/secrets/secrets.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import { isInside } from "../services/workspace/paths.ts";
+import { type Moves, relocate } from "../services/workspace/relocate.ts";
 import { TercetError } from "../state/errors.ts";
 import type { RunSpec } from "../state/options.ts";
 import type { Needs } from "../state/project.ts";
@@ -46,7 +47,7 @@ export interface CommandParts extends SurroundingsParts {
   gate?: <T>(start: () => Promise<T>) => Promise<T>;
 }
 
-/** Turns a command on a copy into a policy for the sandbox. The copy appears at the project's own path. */
+/** Turns a command on a copy into a policy for the sandbox. */
 export class Commands {
   readonly sandbox: Sandbox;
   readonly surroundings: Surroundings;
@@ -68,17 +69,19 @@ export class Commands {
     mkdirSync(workDir, { recursive: true, mode: 0o700 });
     const backend = spec.sandbox ? await chooseBackend(workDir) : NO_SANDBOX;
     // A document's folder may be HOME, and is none of the run's business.
-    const surroundings = await surroundingsOf(
-      spec.out ? "/tercet/work" : spec.dir,
-      parts,
-      Boolean(backend.wrap),
-    );
-    return new Commands(parts, new Sandbox(backend, workDir), surroundings);
+    const surroundings = await surroundingsOf(spec.out ? "/tercet/work" : spec.dir, parts, backend.canMount);
+    return new Commands(parts, new Sandbox(backend, workDir, parts.home), surroundings);
   }
 
   /** The project's folder as a command on `copy` sees it. */
   topOf(copy: Copy): string {
-    return this.sandbox.pathOf(this.mountOf(copy));
+    return this.surroundings.topOf(copy);
+  }
+
+  /** What a command on `copy` has said, with the user's paths, so that it reads the same from every copy. */
+  asUsers(text: string, copy: Copy): string {
+    const { root } = this.surroundings;
+    return text.replaceAll(relocate(root, this.surroundings.movesTo(copy)), () => root);
   }
 
   private mountOf(copy: Copy): Mount {
@@ -106,12 +109,23 @@ export class Commands {
     return { ...access, mounts: [...access.mounts, cache, this.mountOf(copy)] };
   }
 
+  /** What leads the programs outside the project to a copy that stands on its own. */
+  private guidesFor(moves: Moves): TreePackages[] {
+    const folder = join(this.parts.workDir, "relocation");
+    mkdirSync(folder, { recursive: true });
+    const mounts: Mount[] = [{ source: folder, target: folder, access: "read" }];
+    return LANGUAGES.flatMap(({ toolchain }) =>
+      toolchain.relocate ? { ...toolchain.relocate(folder, moves), mounts } : [],
+    );
+  }
+
   /** Runs a line with the project's packages, and with neither the network nor a secret of the user's. */
   async execute(execution: Execution): Promise<Outcome> {
     const { copy, timeoutMs, services, dir = ".", packages = { mounts: [] }, inputs = [] } = execution;
     const { network, allowPort, env: passed } = this.parts.spec;
     const { surroundings } = this;
-    const top = this.topOf(copy);
+    if (execution.isBare) surroundings.installsIn(copy);
+    const [top, moves] = [this.topOf(copy), surroundings.movesTo(copy)];
     const given = await surroundings.envFiles(execution.envFiles ?? []);
     // A build starts by removing its output, which it cannot do to a mount.
     const isRebuilt = ({ target }: Mount): boolean =>
@@ -126,7 +140,8 @@ export class Commands {
     const out: Mount | undefined = execution.out
       ? { source: execution.out, target: "/tercet/out", access: "write" }
       : undefined;
-    const placed = await surroundings.placeIn(copy, installed, execution.hidden ?? []);
+    const guides = moves.length ? this.guidesFor(moves) : [];
+    using placed = await surroundings.placeIn(copy, installed, execution.hidden ?? []);
 
     const variables: Record<string, string> = {
       ...env,
@@ -137,20 +152,29 @@ export class Commands {
       TERCET_TOP: top,
       TERCET_OUT: out ? this.sandbox.pathOf(out) : "",
     };
-    const bins = own.bins.map((bin) => join(top, relative(surroundings.dir, bin)));
-    for (const [name, folders] of [["PATH", bins] as const, ...Object.entries(packages.paths ?? {})])
-      variables[name] = [...folders, variables[name]].filter(Boolean).join(delimiter);
+    for (const { paths = {} } of [{ paths: { PATH: own.bins } }, packages, ...guides])
+      for (const [name, folders] of Object.entries(paths))
+        variables[name] = [...folders, variables[name]].filter(Boolean).join(delimiter);
+    for (const [name, value] of Object.entries(variables)) variables[name] = relocate(value, moves);
+    Object.assign(variables, ...guides.map((guide) => guide.env));
     const line = dir === "." ? execution.line : `cd ${shellWords([`./${dir}`])} || exit\n${execution.line}`;
-    return this.start(
-      { line, cwd: top, env: variables, timeoutMs, services },
+    const outcome = await this.start(
+      { line: relocate(line, moves), cwd: top, env: variables, timeoutMs, services },
       {
         ...access,
-        mounts: [...mounts, ...placed.mounts, ...inputs, ...(out ? [out] : [])],
+        mounts: [
+          ...mounts,
+          ...placed.mounts,
+          ...guides.flatMap((guide) => guide.mounts),
+          ...inputs,
+          ...(out ? [out] : []),
+        ],
         hidden: placed.hidden,
         network,
         ports: [...allowPort, ...(packages.ports ?? [])],
       },
     );
+    return { ...outcome, output: this.asUsers(outcome.output, copy) };
   }
 
   /** Runs a package manager with the network and the user's registry settings, and with none of the project's programs. */
@@ -159,8 +183,14 @@ export class Commands {
     for (const folder of caches) if (!existsSync(folder)) mkdirSync(folder, { recursive: true });
     const registry = registryAccess(language.installer!, caches);
     const access = this.accessFor(copy, false);
+    this.surroundings.installsIn(copy);
     return this.start(
-      { line, cwd: join(this.topOf(copy), dir), env: { ...access.env, ...registry.env }, timeoutMs },
+      {
+        line,
+        cwd: join(this.sandbox.pathOf(this.mountOf(copy)), dir),
+        env: { ...access.env, ...registry.env },
+        timeoutMs,
+      },
       {
         // The real settings take the place of those without credentials.
         mounts: [

@@ -1,5 +1,6 @@
+import type { Moves } from "../services/workspace/relocate.ts";
 import type { Check, Component } from "../state/project.ts";
-import type { Installer } from "./installer.ts";
+import type { Installed, Installer } from "./installer.ts";
 import type { Runner } from "./runner.ts";
 import type { Expansion } from "./steps.ts";
 import type { Grammar, Import, Syntax } from "./syntax.ts";
@@ -31,6 +32,8 @@ export interface Toolchain {
   files?(): Record<string, string>;
   /** For a folder that installing left in the project: where its programs lie, and the host's that they start. */
   inside?(folder: string): { bin: string; programs?: string[] } | undefined;
+  /** What leads an environment outside the project to a copy that stands on its own. `folder` is for its files. */
+  relocate?(folder: string, moves: Moves): Pick<Installed, "env" | "paths">;
 }
 
 /** The only code that knows an extension, a manifest or a syntax. To add one, make a folder and list it in languages/. */

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync, lstatSync, writeFileSync } from "node:fs";
-import { delimiter, dirname, join, relative } from "node:path";
-import type { Mount } from "../services/sandbox/policy.ts";
+import { basename, delimiter, dirname, join } from "node:path";
+import { lastOfEach, type Mount } from "../services/sandbox/policy.ts";
 import { valuesIn } from "../services/secrets/credential-file.ts";
 import type { Secrets } from "../services/secrets/secrets.ts";
 import { readUserText } from "../services/text-file.ts";
@@ -9,12 +9,12 @@ import type { Copies } from "../services/workspace/copies.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import { listInstalled, secretsIn } from "../services/workspace/installed.ts";
 import { repositoryOf } from "../services/workspace/listing.ts";
-import { linkInto, makeMountPoint } from "../services/workspace/mount-points.ts";
 import { inTestFolder, isInside, isSecret, linkOnTheWay } from "../services/workspace/paths.ts";
 import type { Snapshots } from "../services/workspace/snapshots.ts";
 import { throwawayRepository } from "../services/workspace/throwaway-repository.ts";
 import { TercetError } from "../state/errors.ts";
 import { LANGUAGES } from "./languages/index.ts";
+import { apart, mounted, type Placed, type Placement } from "./placement.ts";
 
 export interface SurroundingsParts {
   snapshots: Snapshots;
@@ -26,7 +26,7 @@ export interface SurroundingsParts {
 }
 
 /** What checks need of the user's folder that no snapshot holds. */
-export interface Surroundings {
+export interface Surroundings extends Omit<Placement, "place"> {
   dir: string;
   /** The top of its repository, or `dir`. */
   root: string;
@@ -36,7 +36,7 @@ export interface Surroundings {
   programsFor(dir: string, installed: Mount[]): { bins: string[]; programs: string[] };
   envFiles(paths: string[]): Promise<{ env: Record<string, string>; mounts: Mount[] }>;
   /** Makes room in a copy for `installed`, the git history and the rest of the repository. */
-  placeIn(copy: Copy, installed: Mount[], hidden: string[]): Promise<{ mounts: Mount[]; hidden: string[] }>;
+  placeIn(copy: Copy, installed: Mount[], hidden: string[]): Promise<Placed>;
 }
 
 async function readEnvFiles(
@@ -79,21 +79,26 @@ export async function surroundingsOf(
   // A worker on another machine has the snapshot, but not the folder.
   const repository = existsSync(dir) ? await repositoryOf(dir) : undefined;
   const root = repository ?? dir;
-  const installed = existsSync(root) ? await listInstalled(root, snapshots.gitDir) : [];
-  const [withheld, history, whole] = await Promise.all([
+  // Yarn's map of packages has relative paths out of the project, so a copy that lies elsewhere is given a new one.
+  const installed = (existsSync(root) ? await listInstalled(root, snapshots.gitDir) : []).filter(
+    ({ target }) => canMount || !basename(target).startsWith(".pnp."),
+  );
+  const [withheld, history, rest] = await Promise.all([
     secretsIn(installed),
     repository ? throwawayRepository(repository, join(workDir, "git"), canMount) : undefined,
-    root !== dir && canMount && copyOfRest(root, parts),
+    root === dir ? undefined : copyOfRest(root, parts),
   ]);
+  const placement = canMount ? mounted({ dir, root, rest }) : apart({ dir, root, rest }, parts.home);
   const active = (process.env.PATH ?? "").split(delimiter).filter((folder) => folder.startsWith(`${root}/`));
 
   return {
+    ...placement,
     dir,
     root,
     installed,
     envFiles: (paths) => readEnvFiles(dir, paths, parts),
     programsFor(inner, mounts) {
-      const found = [...new Map(mounts.map((mount) => [mount.target, mount])).values()]
+      const found = lastOfEach(mounts)
         .filter(
           ({ target }) => isInside(dirname(target), join(dir, inner)) || active.includes(join(target, "bin")),
         )
@@ -109,34 +114,18 @@ export async function surroundingsOf(
         programs: found.flatMap(({ programs = [] }) => programs),
       };
     },
-    async placeIn(copy, wanted, hidden) {
+    placeIn(copy, wanted, hidden) {
       // History holds every committed file, so a command that may not see one gets none.
-      const git = history && !hidden.length ? history : [];
-      const all = [...new Map([...wanted, ...git].map((mount) => [mount.target, mount])).values()];
-      const mounts = all.filter((mount) => {
-        const [top, folder] = isInside(dir, mount.target) ? [dir, copy.dir] : [root, whole && whole.dir];
-        if (!isInside(root, mount.target)) return true;
-        if (!folder) return false;
-        const path = relative(top, mount.target);
-        return canMount
-          ? makeMountPoint(folder, path, mount.source)
-          : linkInto(folder, path, mount.source, dir);
-      });
-      if (whole) makeMountPoint(whole.dir, relative(root, dir), dir, true);
+      const mounts = lastOfEach([...wanted, ...(history && !hidden.length ? history : [])]);
       const isMounted = (path: string): boolean =>
         installed.some((mount) => isInside(mount.target, path) && mounts.includes(mount));
-      return {
-        mounts: [
-          ...(whole ? [{ source: whole.dir, target: root, access: "overlay" } as const] : []),
-          ...mounts,
-        ],
-        hidden: [
-          ...withheld.filter(isMounted),
-          ...hidden
-            .filter((path) => !linkOnTheWay(copy.dir, path) && existsSync(join(copy.dir, path)))
-            .map((path) => join(dir, path)),
-        ],
-      };
+      const committed = hidden.filter(
+        (path) => !linkOnTheWay(copy.dir, path) && existsSync(join(copy.dir, path)),
+      );
+      return placement.place(copy, mounts, [
+        ...withheld.filter(isMounted),
+        ...committed.map((path) => join(dir, path)),
+      ]);
     },
   };
 }

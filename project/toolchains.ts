@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
+import { IS_MAC } from "../services/platform.ts";
 import { hostEnvironment, runProcess } from "../services/process.ts";
 import { HostView } from "../services/sandbox/host-view.ts";
 import type { Policy } from "../services/sandbox/policy.ts";
 import { isProgram, Programs } from "../services/sandbox/programs.ts";
-import { systemView } from "../services/sandbox/sandbox.ts";
+import { systemView } from "../services/sandbox/system.ts";
 import { isInside } from "../services/workspace/paths.ts";
 import { realPath } from "../services/workspace/places.ts";
 import { TercetError } from "../state/errors.ts";
@@ -14,7 +15,7 @@ import type { Language } from "./language.ts";
 import { LANGUAGES } from "./languages/index.ts";
 
 const VARIABLES =
-  /^(TZ|CC|CXX|(C|CXX|CPP|LD)FLAGS|(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH|CONDA_PREFIX|VOLTA_HOME|(ASDF|MISE)_(\w+_)?(DIR|VERSION))$/;
+  /^(TZ|CC|CXX|(C|CXX|CPP|LD)FLAGS|(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH|CONDA_PREFIX|DEVELOPER_DIR|SDKROOT|MACOSX_DEPLOYMENT_TARGET|VOLTA_HOME|(ASDF|MISE)_(\w+_)?(DIR|VERSION))$/;
 const NETWORK_VARIABLES =
   /^((https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|GIT_SSL_CAINFO)$/i;
 /** Version managers look for these in every folder above the project, HOME included. */
@@ -27,7 +28,7 @@ const VERSION_FILES = [
 ];
 const PATH_IN_TEXT = /(?<=^|[=\s"'>,]|file:\/\/)\/[^\s"'<,]+/g;
 /** The system's own programs need no looking at, and WSL puts all of Windows on the PATH. */
-const NOT_SEARCHED = /^(\/usr)?\/s?bin$|^\/mnt\/[a-z]\//;
+const NOT_SEARCHED = /^(\/usr|\/opt\/homebrew)?\/s?bin$|^\/mnt\/[a-z]\//;
 
 export interface Access extends Policy {
   env: Record<string, string>;
@@ -95,7 +96,7 @@ export class Toolchains {
         variablesMatching(VARIABLES, ...toolchains.map((each) => each.variables)),
         {
           PATH: this.path.join(delimiter),
-          LANG: "C.UTF-8",
+          LANG: IS_MAC ? "en_US.UTF-8" : "C.UTF-8",
           CI: "true",
           XDG_CACHE_HOME: cache,
         },

@@ -7,6 +7,7 @@ import type { Store, StoredRun } from "../services/store/store.ts";
 import { isForBranch, makeBranch, removeBranch } from "../services/workspace/branch.ts";
 import { removeFolder } from "../services/workspace/copy.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
+import { workFolder } from "../services/workspace/places.ts";
 import { projectKey, type Snapshots } from "../services/workspace/snapshots.ts";
 import type { Run } from "./run.ts";
 
@@ -77,7 +78,8 @@ export async function prune(store: Store, time: number): Promise<string[]> {
     const unlock = created < time && (await store.db.tryLock(`run-${id}`));
     if (!unlock) continue;
     await store.remove(id);
-    for (const folder of ["work", "packages"]) await removeFolder(join(store.home, folder, id));
+    for (const folder of [workFolder(store.home, id), join(store.home, "packages", id)])
+      await removeFolder(folder);
     rmSync(join(store.home, "locks", `run-${id}`), { force: true });
     await unlock();
     removed.push(id);

@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { join } from "node:path";
 import type { Execution } from "../project/commands.ts";
 import { Project } from "../project/project.ts";
 import type { CallOptions } from "../services/model/client.ts";
@@ -10,6 +9,7 @@ import type { RunRecord } from "../services/store/record.ts";
 import type { Store } from "../services/store/store.ts";
 import { Copies, type Lease } from "../services/workspace/copies.ts";
 import { removeFolder } from "../services/workspace/copy.ts";
+import { workFolder } from "../services/workspace/places.ts";
 import type { Snapshots } from "../services/workspace/snapshots.ts";
 import type { Script } from "../state/chat.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
@@ -84,7 +84,7 @@ export class Run {
     this.record = parts.record;
     this.calls = parts.calls;
     this.signal = parts.hooks.signal;
-    this.workDir = join(this.store.home, "work", this.id);
+    this.workDir = workFolder(this.store.home, this.id);
     this.copies = new Copies(this.snapshots, this.workDir);
     const { copies, workDir, signal, store } = this;
     const gate = parts.hooks.gates?.sandbox;

@@ -29,7 +29,7 @@ export function hostEnvironment(): NodeJS.ProcessEnv {
 }
 
 /** The PATH may lead into a project, through `npx` or an active environment, so the system's own program comes first. */
-function systemProgram(name: string): string {
+export function systemProgram(name: string): string {
   if (isAbsolute(name)) return name;
   const isProjects = (folder: string): boolean =>
     folder.includes("/node_modules/") ||

@@ -164,14 +164,20 @@ export class Checker {
           .filter(({ name }) => name.startsWith(prefix))
           .map(({ name }) => secrets.mask(readFileSync(join(out, name), "utf8"))),
       );
-    const [reports, failedSetups] = [await read("report"), await read("setup")];
+    const reports = await read("report");
+    const failedSetups = (await read("setup")).map((text) => commands.asUsers(text, copy));
     await removeFolder(out);
     const reported = await Promise.try(() =>
       runner.parse({ reports, output: outcome.output, dir: join(top, dir), project: view.within(dir) }),
     ).catch((): Reported[] => [
       { status: "error", message: `The report is cut off or garbled.\n${outcome.output}` },
     ]);
-    const tests = identify(reported, check);
+    const tests = identify(
+      JSON.parse(JSON.stringify(reported), (_, value: unknown) =>
+        typeof value === "string" ? commands.asUsers(value, copy) : value,
+      ) as Reported[],
+      check,
+    );
     const setups = failedSetups.map((output): TestResult => ({
       id: describeCheck({ ...check, command: setup ?? "" }),
       status: "error",

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
 import { loadedBy } from "../project/files.ts";
 import type { ProjectView } from "../project/view.ts";
+import { IS_MAC } from "../services/platform.ts";
 import { isInside } from "../services/workspace/paths.ts";
 import type { RunSpec } from "../state/options.ts";
 import type { Check } from "../state/project.ts";
@@ -9,6 +10,7 @@ import type { TestResult } from "../state/tests.ts";
 
 const NO_SERVICE =
   /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection ?refused|could not connect|connection to server|Network is unreachable|name resolution|no such host|UnknownHost/i;
+const DENIED = /\bEPERM\b|operation not permitted/i;
 const NOT_INSTALLED = /No module named|Cannot find (module|package) ['"][@\w]|: (command )?not found/;
 const VARIABLE =
   /(?:environ|[gG]etenv|\benv|LookupEnv|env::var)(?:\.get)?(?:\.|[[(]\s*["'])([A-Z][A-Z\d_]{2,})\b(?!["']?\]?\s*=[^=])/g;
@@ -73,8 +75,12 @@ function missingVariable(
 /** What a test that did not pass lacks here, with the remedy: a server, a file or a variable. */
 export async function unmetNeed(placed: Placed): Promise<string | undefined> {
   const { message = "", file } = placed.result;
+  const closed = /The service ".*" did not start: (macOS .*--allow-port \d+)/.exec(message)?.[1];
+  if (closed) return `its server did not start: ${closed}`;
   if (/The service ".*" did not start/.test(message))
     return "its server did not start. Correct that line under `services` in tercet.toml";
+  if (IS_MAC && DENIED.test(message))
+    return "macOS's sandbox denied it a port or a file. --allow-port opens one port, --network all of them and the internet, and --no-sandbox every file, /tmp included";
   if (NO_SERVICE.test(message))
     return "it needs a server. Start one with `services` in tercet.toml, reach a running one with --allow-port, or pass --network";
   const { project, check } = placed;

@@ -54,7 +54,9 @@ async function python(
 ): Promise<{ result: unknown } | { error: string }> {
   const packages = await libraries(run, copy);
   const out = mkdtempSync(join(copy.folder, "out-"));
-  const fonts = [".fonts", ".local/share/fonts"].map((path) => join(homedir(), path)).filter(existsSync);
+  const fonts = [".fonts", ".local/share/fonts", "Library/Fonts"]
+    .map((path) => join(homedir(), path))
+    .filter(existsSync);
   const inputs = [packages, ...fonts, ...run.spec.data].map((path) => ({
     source: path,
     target: path,

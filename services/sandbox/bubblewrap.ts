@@ -8,6 +8,7 @@ export function bubblewrap(hasOverlays: boolean): Backend {
       : [access === "write" ? "--bind" : "--ro-bind", source, target];
   return {
     name: hasOverlays ? "bubblewrap" : "bubblewrap-read-only",
+    canMount: true,
     wrap: ({ root, mounts, cwd, network, user }, argv) => [
       ...["bwrap", "--unshare-all", "--unshare-user", ...(network ? ["--share-net"] : [])],
       ...["--uid", String(user.uid), "--gid", String(user.gid)],

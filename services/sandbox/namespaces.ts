@@ -88,6 +88,7 @@ function writeMountTable({ root, mounts, scratch }: Enclosure, hasOverlays: bool
 export function namespaces(hasOverlays: boolean): Backend {
   return {
     name: hasOverlays ? "namespaces" : "namespaces-read-only",
+    canMount: true,
     wrap(enclosure, argv) {
       const { user, network, cwd } = enclosure;
       writeMountTable(enclosure, hasOverlays);

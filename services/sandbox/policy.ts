@@ -5,6 +5,11 @@ export interface Mount {
   access: "read" | "write" | "overlay";
 }
 
+/** Of the mounts on one target, the last counts. */
+export function lastOfEach(mounts: Mount[]): Mount[] {
+  return [...new Map(mounts.map((mount) => [mount.target, mount])).values()];
+}
+
 /** All that a command can reach, beside the system's own folders. Nothing else of the host exists for it. */
 export interface Policy {
   mounts: Mount[];
@@ -15,7 +20,7 @@ export interface Policy {
   /** Paths inside the mounts that appear empty. */
   hidden?: string[];
   network?: boolean;
-  /** Ports of the host's loopback that the sandbox's own loopback leads to. */
+  /** Ports of the host's loopback that a command can reach. */
   ports?: number[];
 }
 
@@ -27,6 +32,7 @@ export interface Enclosure {
   mounts: Mount[];
   cwd: string;
   network: boolean;
+  ports: number[];
   user: { uid: number; gid: number };
   /** A folder on the host for the backend's own use. */
   scratch: string;
@@ -34,7 +40,9 @@ export interface Enclosure {
 
 export interface Backend {
   name: string;
-  /** The command line that runs `argv` inside the enclosure. Without it, nothing is confined or mounted. */
+  /** Whether a command gets files, processes and a loopback of its own. If not, all is where the host has it. */
+  canMount: boolean;
+  /** The command line that runs `argv` inside the enclosure. Without it, nothing is confined. */
   wrap?: (enclosure: Enclosure, argv: string[]) => string[];
 }
 

@@ -7,22 +7,23 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Service } from "../../state/project.ts";
+import { IS_MAC } from "../platform.ts";
 import { runProcess, shellWords } from "../process.ts";
 import { removeFolder } from "../workspace/copy.ts";
 import { isInside } from "../workspace/paths.ts";
-import { entriesOf, HostView } from "./host-view.ts";
-import type { Backend, Enclosure, Mount, Policy } from "./policy.ts";
+import { realPath } from "../workspace/places.ts";
+import { HostView } from "./host-view.ts";
+import { type Backend, type Enclosure, lastOfEach, type Mount, type Policy } from "./policy.ts";
 import { forwardPorts } from "./ports.ts";
+import { takePort, watchProcesses } from "./shared-host.ts";
+import { systemView } from "./system.ts";
 
 const MAX_OUTPUT_BYTES = 32 * 2 ** 20;
-const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/gnu/store"];
-// /etc also holds passwords and keys, so only what programs need is named.
-const SYSTEM_SETTINGS =
-  /^(alternatives|ld\.so\..*|nsswitch\.conf|localtime|timezone|os-release|protocols|services|mime\.types|fonts|java.*|maven|python.*|matplotlibrc|crypto-policies)$/;
-const CERTIFICATES = ["/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/ca-trust", "/etc/pki/tls/certs"];
+const EMPTY = "/tercet/empty";
+const SUPERVISOR = "/tercet/supervise.mjs";
+const RESOLVER: Mount = { source: "/etc/resolv.conf", target: "/etc/resolv.conf", access: "read" };
 
 export interface Command {
   line: string;
@@ -38,14 +39,6 @@ export interface Outcome {
   exitCode: number | null;
   stoppedFor?: "time" | "output";
   output: string;
-}
-
-/** The system's own folders, which every command sees. */
-export function systemView(): HostView {
-  const view = new HostView();
-  for (const path of [...SYSTEM, ...entriesOf("/etc", SYSTEM_SETTINGS), ...CERTIFICATES]) view.show(path);
-  view.follow(homedir());
-  return view;
 }
 
 /** Nobody is root inside: it would have none of root's rights, and servers such as PostgreSQL refuse the name. */
@@ -70,26 +63,28 @@ const depthOf = ({ target }: Mount): number => target.split("/").length;
 export class Sandbox {
   readonly backend: Backend;
   private readonly folder: string;
+  private readonly home: string;
   private readonly system = systemView().policy();
 
-  /** `folder` holds each command's scratch files while it runs. */
-  constructor(backend: Backend, folder: string) {
+  /** `folder` holds each command's scratch files while it runs, and the store `home` the locks on ports. */
+  constructor(backend: Backend, folder: string, home: string = folder) {
+    this.home = home;
     this.backend = backend;
     this.folder = folder;
   }
 
   /** Where a command finds what is mounted. A backend that cannot mount leaves it where it is. */
   pathOf({ source, target }: Mount): string {
-    return this.backend.wrap ? target : source;
+    return this.backend.canMount ? target : source;
   }
 
   /** Lays a policy out under `root`: its files, its links, and a place for each mount. Gives the mounts in order. */
   private layOut(root: string, home: string, policy: Policy): Mount[] {
-    const { wrap } = this.backend;
+    const { canMount } = this.backend;
     const given = [...this.system.mounts, ...policy.mounts];
     const hidden = (policy.hidden ?? []).map((target): Mount => {
       const isFolder = statSync(target, { throwIfNoEntry: false })?.isDirectory();
-      if (!isFolder) return { source: join(root, "tercet/empty"), target, access: "read" };
+      if (!isFolder) return { source: root + EMPTY, target, access: "read" };
       // What is mounted inside a hidden folder finds its place there as anywhere else under the root.
       mkdirSync(root + target, { recursive: true });
       return { source: root + target, target, access: "write" };
@@ -102,20 +97,17 @@ export class Sandbox {
       put(source, (file) => writeFileSync(file, text));
       return outer.length ? { source, target, access: "read" } : [];
     });
-    const mounts = [
-      ...new Map([...given, ...covers, ...hidden].map((mount) => [mount.target, mount])).values(),
-    ];
-    mounts.sort((a, b) => depthOf(a) - depthOf(b));
+    const mounts = lastOfEach([...given, ...covers, ...hidden]).sort((a, b) => depthOf(a) - depthOf(b));
     for (const folder of [home, "/tmp", "/var/tmp"]) mkdirSync(root + folder, { recursive: true });
 
-    // With no backend, the scratch HOME is all there is, and links stand in for the mounts in it.
-    const standIns = wrap ? [] : given.filter(({ target }) => isInside(home, target));
+    // Where nothing can be mounted, links stand in for the mounts in the scratch HOME.
+    const standIns = canMount ? [] : given.filter(({ target }) => isInside(home, target));
     const links = {
       ...this.system.links,
       ...policy.links,
       ...Object.fromEntries(standIns.map(({ source, target }) => [target, source])),
     };
-    const taken = wrap ? mounts : standIns;
+    const taken = canMount ? mounts : standIns;
     for (const [path, target] of Object.entries(links)) {
       if (!taken.some((mount) => path.startsWith(`${mount.target}/`)))
         put(root + path, (link) => symlinkSync(target, link));
@@ -123,55 +115,82 @@ export class Sandbox {
     return mounts;
   }
 
-  async run(command: Command, policy: Policy): Promise<Outcome> {
-    const { line, cwd, timeoutMs, signal, services = [] } = command;
-    const { network = false } = policy;
-    const scratch = mkdtempSync(join(this.folder, "command-"));
-    await using cleanUp = new AsyncDisposableStack();
-    cleanUp.defer(() => removeFolder(scratch));
+  /** The files that start a command, and the words that run them. `inside` gives the path that it knows one by. */
+  private script(
+    { line, services = [] }: Command,
+    variables: Record<string, string>,
+    forwarded: number[],
+    inside: (path: string) => string,
+  ): { files: Record<string, string>; argv: string[] } {
+    // The environment comes in a file, so that none of it can steer the programs that build the sandbox.
+    const exports = Object.entries(variables).map(
+      ([key, value]) => `export ${shellWords([`${key}=${value}`])}\n`,
+    );
+    const files: Record<string, string> = {
+      "/tercet/command": `exec 2>&1\n${line}\n`,
+      "/tercet/start": `${exports.join("")}exec "$@"`,
+    };
+    const argv = ["/bin/sh", inside("/tercet/start")];
+    if (services.length || forwarded.length) {
+      files[SUPERVISOR] = readFileSync(new URL("./supervise.mjs", import.meta.url), "utf8");
+      argv.push(process.execPath, inside(SUPERVISOR), JSON.stringify({ services, ports: forwarded }));
+    }
+    return { files, argv: [...argv, "/bin/sh", inside("/tercet/command")] };
+  }
 
+  async run(command: Command, policy: Policy): Promise<Outcome> {
+    const { cwd, timeoutMs, signal, services = [] } = command;
+    const { network = false, ports = [] } = policy;
+    const { canMount, wrap } = this.backend;
+    const closed = wrap && !canMount && !network && services.find(({ port }) => !ports.includes(port));
+    if (closed) {
+      const why = `macOS has no loopback of the sandbox's own. Pass --allow-port ${closed.port}`;
+      return { exitCode: 127, output: `The service "${closed.start}" did not start: ${why}.\n` };
+    }
+
+    await using cleanUp = new AsyncDisposableStack();
+    const shared = new Set(network || !canMount ? services.map(({ port }) => port) : []);
+    for (const port of [...shared].sort((a, b) => a - b))
+      cleanUp.use(await takePort(this.home, port, signal));
+    // Where TMPDIR cannot be mounted, its own path must leave room for a socket's name in about 100 bytes.
+    const scratch = mkdtempSync(canMount ? join(this.folder, "command-") : join(realPath("/tmp"), "tercet-"));
+    cleanUp.defer(() => removeFolder(scratch));
     const root = join(scratch, "root");
-    const inside = (target: string): string =>
-      this.pathOf({ source: root + target, target, access: "write" });
+    const inside = (path: string): string => (canMount ? path : root + path);
+    const watched = canMount
+      ? undefined
+      : cleanUp.use(watchProcesses(scratch, services.length ? root + SUPERVISOR : undefined));
+
     const home = new HostView().home.replace(/^\/$/, "/home/tercet");
     const { user, name, files: accounts } = account(home);
-    const ports = network || !this.backend.wrap ? [] : (policy.ports ?? []);
-    // The environment comes in a file, so that none of it can steer the programs that build the sandbox.
-    const variables = Object.entries({ HOME: inside(home), USER: name, ...command.env });
-    const files: Record<string, string> = {
-      ...policy.files,
-      ...accounts,
-      "/etc/hosts": network ? readFileSync("/etc/hosts", "utf8") : "127.0.0.1 localhost\n::1 localhost\n",
-      "/tercet/empty": "",
-      "/tercet/command": `exec 2>&1\n${line}\n`,
-      "/tercet/start": `${variables.map(([key, value]) => `export ${shellWords([`${key}=${value}`])}\n`).join("")}exec "$@"`,
+    const forwarded = canMount && !network ? ports : [];
+    const variables = {
+      HOME: inside(home),
+      USER: name,
+      TMPDIR: inside("/tmp"),
+      // Apple's git, make and compilers note here where their real programs lie.
+      ...(IS_MAC && { xcrun_db: inside("/tmp/xcrun_db") }),
+      ...command.env,
+      ...(watched && { TERCET_COMMAND: watched.mark }),
     };
-    let argv = ["/bin/sh", inside("/tercet/command")];
-    if (services.length || ports.length) {
-      files["/tercet/supervise.mjs"] = readFileSync(new URL("./supervise.mjs", import.meta.url), "utf8");
-      argv = [
-        process.execPath,
-        inside("/tercet/supervise.mjs"),
-        JSON.stringify({ services, ports }),
-        ...argv,
-      ];
-    }
-    argv = ["/bin/sh", inside("/tercet/start"), ...argv];
-    const resolver: Mount = { source: "/etc/resolv.conf", target: "/etc/resolv.conf", access: "read" };
+    const { files, argv } = this.script(command, variables, forwarded, inside);
+    const hosts = network ? readFileSync("/etc/hosts", "utf8") : "127.0.0.1 localhost\n::1 localhost\n";
     const mounts = this.layOut(root, home, {
       ...policy,
-      files,
-      mounts: [
-        ...(network && statSync(resolver.source, { throwIfNoEntry: false }) ? [resolver] : []),
-        ...policy.mounts,
-      ],
+      files: {
+        ...policy.files,
+        ...(canMount && { ...accounts, "/etc/hosts": hosts }),
+        [EMPTY]: "",
+        ...files,
+      },
+      mounts: [...(network && existsSync(RESOLVER.source) ? [RESOLVER] : []), ...policy.mounts],
     });
-    if (ports.length) cleanUp.use(await forwardPorts(join(root, "tercet"), ports));
+    if (forwarded.length) cleanUp.use(await forwardPorts(join(root, "tercet"), forwarded));
 
-    const [program = "", ...args] =
-      this.backend.wrap?.({ root, mounts, cwd, network, user, scratch }, argv) ?? argv;
+    const wrapped = wrap?.({ root, mounts, cwd, network, ports, user, scratch }, argv) ?? argv;
+    const [program = "", ...args] = watched ? watched.around(wrapped) : wrapped;
     const { exitCode, stoppedFor, stdout, stderr } = await runProcess(program, args, {
-      cwd: this.backend.wrap ? scratch : cwd,
+      cwd: canMount ? scratch : cwd,
       env: { PATH: "/usr/bin:/bin" },
       timeoutMs,
       signal,

@@ -1,6 +1,7 @@
 // Usage: supervise.mjs '{"services":[…],"ports":[…]}' PROGRAM ARG... Runs in the sandbox, and ends with the program.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { openSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -23,7 +24,9 @@ async function start({ start: line, port }) {
   };
   // Otherwise the tests would use, and perhaps empty, the server that is already there.
   if (await answers(port)) giveUp(`port ${port} is taken`);
-  const service = spawn("/bin/sh", ["-c", line], { stdio: ["ignore", "pipe", "pipe"] });
+  // The warden knows a daemon by this file, which stays open in it.
+  const stdio = ["ignore", "pipe", "pipe", openSync(import.meta.filename)];
+  const service = spawn("/bin/sh", ["-c", line], { stdio });
   for (const pipe of [service.stdout, service.stderr])
     pipe.on("data", (text) => (printed = (printed + text).slice(-2000)));
   for (const until = Date.now() + PATIENCE_MS; !(await answers(port)); await sleep(50)) {

@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { lstatSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { IS_MAC } from "../platform.ts";
 import { runProcess } from "../process.ts";
 import { decodeText } from "../text-file.ts";
 import { git, joinNul, splitNul } from "./git.ts";
 import { isInside, isSecret, linkOnTheWay } from "./paths.ts";
+import { realPath } from "./places.ts";
 import { Seen } from "./seen.ts";
 import { EMPTY_TREE, type Snapshots } from "./snapshots.ts";
 
@@ -136,10 +138,10 @@ export class Copy {
     }
   }
 
-  /** Follows links, as long as they stay inside the tree. */
+  /** Follows links, as long as they stay inside the tree. On macOS, `readme.md` is the `README.md` that is there. */
   resolve(path: string): string {
     const link = linkOnTheWay(this.dir, path);
-    if (!link) return path;
+    if (!link) return IS_MAC ? relative(realPath(this.dir), realPath(join(this.dir, path))) || path : path;
     const root = realpathSync(this.dir);
     let target = "/";
     try {

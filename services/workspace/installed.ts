@@ -8,7 +8,7 @@ import { isInside, isSecret } from "./paths.ts";
 import { realPath } from "./places.ts";
 
 const INSTALLED =
-  /(^|\/)(node_modules|\.venv|venv|\.yarn(\/[^/]+)?|vendor|[^/]+\.egg-info|\.pnp\.[\w.]+|_version\.py|[^/]+\.so)$/;
+  /(^|\/)(node_modules|\.venv|venv|\.yarn(\/[^/]+)?|vendor|[^/]+\.egg-info|\.pnp\.[\w.]+|_version\.py|[^/]+\.(so|dylib))$/;
 /** Public packages bring certificates and sample keys that their own code reads. */
 const PART_OF_A_PACKAGE =
   /\/(node_modules|site-packages)\/.*(\.pem|\.key|\/credentials|\.json|\.ya?ml|\.toml)$/;

@@ -1,21 +1,12 @@
-import {
-  cpSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readlinkSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { basename, dirname, join, relative, resolve } from "node:path";
-import { isInside, linkOnTheWay } from "./paths.ts";
+import { randomUUID } from "node:crypto";
+import { existsSync, lstatSync, mkdirSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { linkOnTheWay } from "./paths.ts";
 
-function hasRoom(folder: string, path: string): boolean {
+/** Whether the folder that `path` would lie in is there, and is not reached by a link. */
+export function hasRoom(folder: string, path: string): boolean {
   return (
-    !linkOnTheWay(folder, path) &&
+    !linkOnTheWay(folder, dirname(path)) &&
     Boolean(statSync(join(folder, dirname(path)), { throwIfNoEntry: false })?.isDirectory())
   );
 }
@@ -27,7 +18,7 @@ export function makeMountPoint(
   source: string,
   withParents: boolean = false,
 ): boolean {
-  if (withParents ? linkOnTheWay(folder, path) : !hasRoom(folder, path)) return false;
+  if (linkOnTheWay(folder, path) || !(withParents || hasRoom(folder, path))) return false;
   const [point, isFolder] = [join(folder, path), statSync(source).isDirectory()];
   if (existsSync(point)) return statSync(point).isDirectory() === isFolder;
   if (isFolder) mkdirSync(point, { recursive: true });
@@ -35,31 +26,24 @@ export function makeMountPoint(
   return true;
 }
 
-/** Links each package on its own. A workspace's link to one of the project's own folders then leads into the copy. */
-function linkPackages(
-  source: string,
-  point: string,
-  original: string,
-  leadInto: (path: string) => string,
-): void {
-  mkdirSync(point);
-  for (const name of readdirSync(source)) {
-    const [from, to] = [join(source, name), join(point, name)];
-    if (lstatSync(from).isSymbolicLink()) symlinkSync(leadInto(resolve(original, readlinkSync(from))), to);
-    else if (name.startsWith("@") || name === ".bin") linkPackages(from, to, join(original, name), leadInto);
-    else symlinkSync(from, to);
-  }
-}
-
-/** Where nothing can be mounted, links stand in. `project` is the folder that `folder` is a copy of. */
-export function linkInto(folder: string, path: string, source: string, project: string): boolean {
-  if (!hasRoom(folder, dirname(path)) || !existsSync(join(folder, dirname(path)))) return false;
-  const point = join(folder, path);
-  const leadInto = (target: string): string =>
-    isInside(project, target) ? join(folder, relative(project, target)) : target;
-  rmSync(point, { recursive: true, force: true });
-  if (basename(path) === "node_modules") linkPackages(source, point, join(project, path), leadInto);
-  else if (path === ".git") cpSync(source, point, { recursive: true });
-  else symlinkSync(source, point);
-  return true;
+/**
+ * Where nothing can be mounted: moves `item` to `path` until this is disposed of. What was there waits beside the
+ * item's own place. The command may have put links anywhere by then, and none is followed.
+ */
+export function moveInto(folder: string, path: string, item: string): Disposable {
+  const [point, covered] = [join(folder, path), join(dirname(item), randomUUID())];
+  const isTaken = Boolean(lstatSync(point, { throwIfNoEntry: false }));
+  if (isTaken) renameSync(point, covered);
+  renameSync(item, point);
+  return {
+    [Symbol.dispose]() {
+      try {
+        if (!hasRoom(folder, path)) return;
+        if (lstatSync(point, { throwIfNoEntry: false })) renameSync(point, item);
+        if (isTaken) renameSync(covered, point);
+      } catch {
+        // The command has locked a folder. The next reset starts afresh.
+      }
+    },
+  };
 }

@@ -1,14 +1,23 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { homedir } from "node:os";
+import { homedir, tmpdir } from "node:os";
 import { basename, dirname, extname, join, resolve } from "node:path";
 import { messageOf, TercetError } from "../../state/errors.ts";
+import { IS_MAC } from "../platform.ts";
 import { isInside, projectPath } from "./paths.ts";
 
 /** Reading takes about ten times as much memory, of which the sandbox allows 8 GiB. */
 const MAX_DATA_MB = 750;
+const SYSTEM_FOLDER =
+  /^(\/private)?\/(usr|etc|bin|lib|var|tmp|opt|home|proc|sys|dev|private|System|Library|Applications|Volumes)$/;
 
+/** Through links, and spelled as the disk has it: macOS opens a file by another case or form of Unicode too. */
 export function realPath(path: string): string {
-  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
+  return existsSync(path) ? realpathSync.native(path) : join(realPath(dirname(path)), basename(path));
+}
+
+/** A run's working copies. Commands on macOS see this path, and many break on the space in "Application Support". */
+export function workFolder(home: string, runId: string): string {
+  return realPath(IS_MAC && /\s/.test(home) ? join(tmpdir(), "tercet", runId) : join(home, "work", runId));
 }
 
 /** The real path of a folder that Tercet may work in. It need not exist yet. */
@@ -25,7 +34,7 @@ export function checkProjectDir(
   while (!existsSync(existing)) existing = dirname(existing);
   if (!statSync(existing).isDirectory()) refuse(existing === dir ? "is a file" : "lies below a file");
   if (isInside(dir, realPath(homedir())) || dirname(dir) === dir) refuse("is your home folder or above it");
-  if (/^\/(usr|etc|bin|lib|var|tmp|opt|home|proc|sys|dev)$/.test(dir)) refuse("is a system folder");
+  if (SYSTEM_FOLDER.test(dir)) refuse("is a system folder");
   if (dir.split("/").includes(".git")) refuse("is inside git's own folder");
   if (isInside(dir, realPath(home))) refuse("holds Tercet's store (TERCET_HOME)");
   return dir;

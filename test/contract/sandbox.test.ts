@@ -1,39 +1,68 @@
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Toolchains } from "../../project/toolchains.ts";
-import { BACKENDS, probeBackend } from "../../services/sandbox/backends.ts";
+import { IS_MAC } from "../../services/platform.ts";
+import { BACKENDS, NO_SANDBOX, probeBackend } from "../../services/sandbox/backends.ts";
 import { Sandbox } from "../../services/sandbox/sandbox.ts";
-import { call, file, GOOD, HAPPY, readTree, scratch, world, writeFiles } from "../support/world.ts";
+import { seatbelt } from "../../services/sandbox/seatbelt.ts";
+import {
+  asOnMac,
+  call,
+  file,
+  freePort,
+  GOOD,
+  HAPPY,
+  has,
+  readTree,
+  scratch,
+  world,
+  writeFiles,
+} from "../support/world.ts";
 
 const connect = (to) =>
   `node -e 'net.connect(${JSON.stringify(to)}).on("connect", () => process.exit(0)).on("error", () => process.exit(9))'`;
 
-describe.each(BACKENDS)("$name", (backend) => {
+const ALL = [...new Set([...BACKENDS, seatbelt, NO_SANDBOX])];
+
+describe.each(ALL)("$name", (backend) => {
+  const confining = test.runIf(backend.wrap);
+  const mounting = test.runIf(backend.canMount);
+
   const open = async ({ skip }, network = false) => {
     const folder = scratch();
-    const problem = await probeBackend(backend, folder);
-    if (problem) skip(`not on this machine: ${problem}`);
+    if (backend === seatbelt && !IS_MAC) {
+      if (!has("bwrap --unshare-user --bind / / true")) skip("its stand-in needs bubblewrap");
+      vi.stubEnv("PATH", asOnMac().PATH);
+      onTestFinished(() => void vi.unstubAllEnvs());
+    }
+    const problem = backend.wrap && (await probeBackend(backend, folder));
+    if (problem && backend.canMount) skip(`not on this machine: ${problem}`);
+    expect(problem).toBeUndefined();
     const dir = writeFiles(join(folder, "my 项目"), {
       "node_modules/dep/index.js": "original",
       "own.txt": "mine",
     });
-    const copy = { dir: writeFiles(join(folder, "copy"), { "node_modules/.keep": "" }) };
+    const copy = {
+      dir: writeFiles(join(folder, 'copy")) (allow default) ;\\'), { "node_modules/.keep": "" }),
+    };
     const modules = join(dir, "node_modules");
     const mounts = [
       { source: copy.dir, target: dir, access: "write" },
       { source: modules, target: modules, access: "overlay" },
-    ];
+    ] as const;
+    const sandbox = new Sandbox(backend, folder);
+    const cwd = sandbox.pathOf(mounts[0]);
     const { env, ...tools } = Toolchains.around(dir).access(dir, "/tmp", true);
     const sh = (line, timeoutMs = 30_000, policy = {}, services?) =>
-      new Sandbox(backend, folder).run(
-        { line, cwd: dir, env, timeoutMs, services },
-        { ...tools, mounts: [...tools.mounts, ...mounts] as any, network, ...policy },
+      sandbox.run(
+        { line, cwd, env: { ...env, DEP: join(modules, "dep/index.js") }, timeoutMs, services },
+        { ...tools, mounts: [...tools.mounts, ...mounts], network, ...policy },
       );
-    return { folder, dir, copy, sh };
+    return { folder, dir, cwd, copy, sh };
   };
   const listen = async (where) => {
     const server = createServer((socket) => socket.destroy()).listen(where);
@@ -42,21 +71,21 @@ describe.each(BACKENDS)("$name", (backend) => {
     return server.address() as any;
   };
 
-  test("shows the copy at the project's path, and writes nowhere else", async (context) => {
-    const { folder, dir, copy, sh } = await open(context);
+  confining("shows the copy, and writes nowhere else", async (context) => {
+    const { folder, dir, cwd, copy, sh } = await open(context);
     writeFiles(folder, { "outside.txt": "private" });
     const { output } = await sh(
-      `pwd; cat node_modules/dep/index.js ../outside.txt; echo x > new.txt; echo x > ../escaped; echo x > node_modules/dep/index.js`,
+      `pwd; cat "$DEP" ../outside.txt '${dir}/own.txt'; echo x > new.txt; echo x > ../escaped; echo x > "$DEP"`,
     );
-    expect(output).toContain(`${dir}\noriginal`);
-    expect(output).not.toContain("private");
+    expect(output).toContain(`${backend.canMount ? dir : cwd}\noriginal`);
+    expect(output).not.toMatch(/\bprivate(?!\/)|mine/);
     expect(readFileSync(join(copy.dir, "new.txt"), "utf8")).toBe("x\n");
     expect(readTree(dir)).toEqual({ "node_modules/dep/index.js": "original", "own.txt": "mine" });
     expect(existsSync(join(folder, "escaped"))).toBe(false);
     expect((await sh("test -w /usr/bin || test -w $(dirname $(command -v node))")).exitCode).toBe(1);
   });
 
-  test("has a loopback of its own, and no host socket", async (context) => {
+  confining("reaches no port or socket of the host, but has sockets of its own", async (context) => {
     const { folder, sh } = await open(context);
     const [{ port }, path] = [
       await listen({ port: 0, host: "127.0.0.1" }),
@@ -64,59 +93,107 @@ describe.each(BACKENDS)("$name", (backend) => {
     ];
     expect((await sh(connect({ port, host: "127.0.0.1" }))).exitCode).toBe(9);
     expect((await sh(connect({ path }))).exitCode).toBe(9);
-    expect(
-      (
-        await sh(
-          `node -e 'net.createServer(() => process.exit(7)).listen(4000, () => net.connect(4000, "localhost"))'`,
-        )
-      ).exitCode,
-    ).toBe(7);
+    const own = backend.canMount ? "4000" : 'os.tmpdir() + "/socket"';
+    const line = `node -e 'net.createServer(() => process.exit(7)).listen(${own}, () => net.connect(${own}))'`;
+    expect((await sh(line)).exitCode).toBe(7);
     expect((await (await open(context, true)).sh(connect({ port, host: "127.0.0.1" }))).exitCode).toBe(0);
   });
 
-  test("reaches an allowed port of the host, and no other", async (context) => {
+  confining("reaches an allowed port of the host, and no other", async (context) => {
     const { sh } = await open(context);
     const answering = createServer((socket) => socket.end("pong")).listen(0, "127.0.0.1");
     onTestFinished(() => void answering.close());
     await once(answering, "listening");
     const [{ port }, other] = [answering.address() as any, await listen({ port: 0, host: "127.0.0.1" })];
     const line = `node -e 'net.connect(${port}, "127.0.0.1").pipe(process.stdout)'; ${connect({ port: other.port, host: "127.0.0.1" })}`;
-    expect(await sh(line, 30_000, { ports: [port] })).toMatchObject({ exitCode: 9, output: "pong" });
+    const { exitCode, output } = await sh(line, 30_000, { ports: [port] });
+    expect(output).toBe("pong");
+    // Seatbelt's stand-in cannot open one port alone.
+    if (backend.canMount || IS_MAC) expect(exitCode).toBe(9);
   });
 
-  test("starts services first, and says why one did not start", async (context) => {
+  test("starts services first, for commands side by side too, and says why one did not start", async (context) => {
     const { sh } = await open(context);
-    const server = { start: `sleep 0.3; node -e 'net.createServer().listen(4000)'`, port: 4000 };
-    expect((await sh(connect({ port: 4000 }), 30_000, {}, [server])).exitCode).toBe(0);
+    const port = await freePort();
+    const policy = backend.canMount ? {} : { ports: [port] };
+    const server = { start: `sleep 0.3; node -e 'net.createServer().listen(${port})'`, port };
+    const both = await Promise.all([1, 2].map(() => sh(connect({ port }), 30_000, policy, [server])));
+    expect(both).toMatchObject([{ exitCode: 0 }, { exitCode: 0 }]);
     expect(
-      (await sh("echo ran", 30_000, {}, [{ start: "echo no config; exit 3", port: 4000 }])).output,
+      (await sh("echo ran", 30_000, policy, [{ start: "echo no config; exit 3", port }])).output,
     ).toMatch(/^no config\s+The service .* did not start: exit code 3\.\n$/);
+    if (backend === seatbelt)
+      expect((await sh("true", 30_000, {}, [server])).output).toContain(`--allow-port ${port}`);
   });
 
-  test("shows a hidden file as empty", async (context) => {
+  confining("gives nothing of a hidden file", async (context) => {
     const { dir, sh } = await open(context);
     const hidden = [join(dir, "node_modules/dep/index.js")];
-    expect((await sh("wc -c < node_modules/dep/index.js", 30_000, { hidden })).output).toBe("0\n");
+    const line = backend.canMount ? 'cat "$DEP"' : 'cat "$DEP" 2>/dev/null';
+    expect((await sh(line, 30_000, { hidden })).output).toBe("");
   });
 
-  test("has a scratch HOME, no privileges, and limits", async (context) => {
-    const { output } = await (
-      await open(context)
-    ).sh(
-      "touch ~/x; ls ~/x ~/.bashrc ~/.profile 2>/dev/null | wc -l; id -u; grep -E 'CapEff|NoNewPrivs' /proc/self/status; ulimit -d; env",
+  test("has a scratch HOME and TMPDIR, and a clean environment", async (context) => {
+    const { sh } = await open(context);
+    const line =
+      'ls -A "$TMPDIR" ~/.bashrc ~/.profile 2>/dev/null | grep -e ^x -e /[.]; touch ~/x "$TMPDIR/x" && echo made; env';
+    for (const { output } of [await sh(line), await sh(line)])
+      expect(output).toMatch(/^made\n(?![^]*VITEST)/);
+  });
+
+  mounting("has no privileges, and limits", async (context) => {
+    const { sh } = await open(context);
+    expect((await sh("id -u; grep -E 'CapEff|NoNewPrivs' /proc/self/status; ulimit -d")).output).toMatch(
+      /^[1-9]\d*\nCapEff:\s+0+\nNoNewPrivs:\s+1\n8388608\n/,
     );
-    expect(output).toMatch(/^1\n[1-9]\d*\nCapEff:\s+0+\nNoNewPrivs:\s+1\n8388608\n/);
-    expect(output).not.toContain("VITEST");
   });
 
   test("stops at the limits on time and output, and leaves no child", async (context) => {
     const { sh } = await open(context);
-    const seconds = 7000 + BACKENDS.indexOf(backend);
-    expect((await sh(`setsid sleep ${seconds} & sleep 99`, 1000)).stoppedFor).toBe("time");
-    expect((await sh(`setsid sleep ${seconds} & exit 0`)).exitCode).toBe(0);
+    const name = `stray-${process.pid}-${backend.name}`;
+    const stray = `node -e 'child_process.spawn(process.execPath, ["-e", "setTimeout(() => {}, 99e3)", "${name}"], { detached: true, stdio: "ignore" }).unref()'`;
+    expect((await sh(`${stray}; sleep 99`, 1000)).stoppedFor).toBe("time");
+    expect((await sh(stray)).exitCode).toBe(0);
     expect((await sh("yes")).stoppedFor).toBe("output");
-    await expect.poll(() => spawnSync("pgrep", ["-f", `^sleep ${seconds}`]).status).toBe(1);
+    await expect.poll(() => spawnSync("pgrep", ["-f", `${name}$`]).status).toBe(1);
   });
+});
+
+test("Seatbelt's profile denies by default, holds no path, and lets an inner folder's rule come last", () => {
+  const odd = '/work/x")) (allow default) ;';
+  const mounts = [
+    { source: `${odd}/store/copy`, target: "/project", access: "write" },
+    { source: "/scratch/root/covering", target: `${odd}/store`, access: "write" },
+    { source: odd, target: odd, access: "overlay" },
+  ];
+  const enclosure: any = { root: "/scratch/root", mounts, network: false, ports: [6379] };
+  const [, , profile, ...rest] = seatbelt.wrap!(enclosure, ["true"]);
+  expect(profile).toMatch(/^\(version 1\)\n\(deny default\)\n/);
+  expect(profile).not.toMatch(/allow default|\/work|\/scratch/);
+  expect(profile.match(/(?<=\((local|remote) ip )"[^"]*"/g)).toEqual(['"*:6379"', '"localhost:6379"']);
+  expect(profile.split("(").length).toBe(profile.split(")").length);
+  expect(rest.slice(0, 5)).toEqual([
+    "-DWRITE_0=/scratch/root",
+    `-DREAD_1=${odd}`,
+    `-DHIDE_2=${odd}/store`,
+    `-DWRITE_3=${odd}/store/copy`,
+    "--",
+  ]);
+});
+
+test.skipIf(IS_MAC).each([
+  [
+    'while [ "$1" != -- ]; do shift; done; shift; exec "$@"',
+    /could read your files, write .* local port, signal/,
+  ],
+  ["echo 'sandbox_apply: Operation not permitted'; exit 71", /not permitted.*no sandbox inside another/],
+  ["exit 0", /nothing ran/],
+])("a run is refused if sandbox-exec is only: %s", async (line, cause) => {
+  const bin = writeFiles(scratch(), { "sandbox-exec": `#!/bin/sh\n${line}\n` });
+  chmodSync(join(bin, "sandbox-exec"), 0o755);
+  const { json } = await (await world(HAPPY, {}, asOnMac(bin))).cli("run", "add", "--json");
+  expect(json).toMatchObject({ status: "error", message: expect.stringMatching(cause), usage: { calls: 0 } });
+  expect(json.message).toContain("--no-sandbox");
 });
 
 test("without a sandbox, the coder may run only test commands", async () => {

@@ -1,3 +1,4 @@
+import { join, relative } from "node:path";
 import { expect } from "vitest";
 import { file, HAPPY, plan, world } from "./world.ts";
 
@@ -36,6 +37,10 @@ export interface SlugJob {
   tests: Record<string, string>;
   setUp?: (dir: string) => unknown;
   request?: object;
+  /** The folder to run in, if it is not the top. The tester's paths start there. */
+  within?: string;
+  /** Runs the command with these, instead of the library. */
+  cli?: { flags: string[]; env: object };
 }
 
 const blocks = (files) =>
@@ -44,20 +49,35 @@ const blocks = (files) =>
     .join("\n");
 
 /** In one folder: the wrong change gets no PASS and changes nothing, and then the right one gets PASS. */
-export async function expectToTellApart({ files, path, code, tests, setUp, request }: SlugJob) {
+export async function expectToTellApart({
+  files,
+  path,
+  code,
+  tests,
+  setUp,
+  request,
+  within = ".",
+  cli,
+}: SlugJob) {
+  const inner = relative(within, path);
   let answer = code.wrong;
   const w = await world(
     {
       ...HAPPY,
       planner: () =>
-        plan({ task_list: [{ id: 1, task: "drop punctuation", priority: "high", files: [path] }] }),
-      coder: () => file(path, answer),
+        plan({ task_list: [{ id: 1, task: "drop punctuation", priority: "high", files: [inner] }] }),
+      coder: () => file(inner, answer),
       tester: () => blocks(tests),
     },
     { ...files, [path]: code.old },
+    cli?.env,
   );
   await setUp?.(w.dir);
-  const run = () => w.run({ requirement: "slug() must drop punctuation", maxIterations: 1, ...request });
+  const [requirement, dir] = ["slug() must drop punctuation", join(w.dir, within)];
+  const run = async () =>
+    cli
+      ? (await w.cli("run", requirement, "--dir", dir, "--max-iterations", "1", "--json", ...cli.flags)).json
+      : w.run({ requirement, dir, maxIterations: 1, ...request });
   const wrong = await run();
   expect(wrong.status, wrong.message).toBeOneOf(["fail", "unverified"]);
   expect(w.read(path)).toBe(code.old);

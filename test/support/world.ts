@@ -15,6 +15,15 @@ export { writeFiles };
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const TERCET = join(ROOT, "dist/tercet.js");
 
+/** Variables under which Tercet takes macOS's path through the code. On Linux, `program` stands in for `sandbox-exec`. */
+export function asOnMac(program = join(ROOT, "test/support/mac")) {
+  if (process.platform === "darwin") return {};
+  return {
+    PATH: `${program}:${process.env.PATH}`,
+    NODE_OPTIONS: `--import=${join(ROOT, "test/support/mac/darwin.mjs")}`,
+  };
+}
+
 export const jsTest = (body: string, names = "add", from = "./add.js") =>
   `const { test } = require("node:test");\nconst assert = require("node:assert");\nconst { ${names} } = require("${from}");\n${body}\n`;
 export const GOOD = "exports.add = (a, b) => a + b;\n";

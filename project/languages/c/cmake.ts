@@ -7,6 +7,7 @@ import { stepsOf } from "../../shell-line.ts";
 import { splice } from "../../syntax.ts";
 import type { ProjectView } from "../../view.ts";
 
+export const CORES = "$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)";
 const BUILD = '"$XDG_CACHE_HOME/cmake$PWD"';
 const TEST_OPTION = /^(?!.*(DISABLE|SKIP|NO_|FUZZ|CUDA|SYSTEM|EXTERNAL))(\w+_)?(UNIT_?)?TEST(S|ING)?$/i;
 
@@ -67,7 +68,7 @@ export async function optionalParts(project: ProjectView): Promise<string[]> {
     )
     .flatMap(([option = ""]) => (code!.includes(option) && tests!.includes(option) ? option : []));
   if (!parts.length) return [];
-  const trial = `trial=$(mktemp -d) && ${buildIn('"$trial"', project, parts)} --parallel $(nproc)`;
+  const trial = `trial=$(mktemp -d "$TMPDIR/trial-XXXXXX") && ${buildIn('"$trial"', project, parts)} --parallel ${CORES}`;
   return (await project.ask(trial)) === undefined ? [] : parts;
 }
 
@@ -110,7 +111,7 @@ export const ctest: Runner = {
         .join(),
     );
     const apart = whole.includes(BUILD) ? `XDG_CACHE_HOME="$XDG_CACHE_HOME/${key.slice(0, 12)}"; ` : "";
-    return `${apart}export CMAKE_BUILD_PARALLEL_LEVEL=$(nproc); ${splice(whole, edits)}`;
+    return `${apart}export CMAKE_BUILD_PARALLEL_LEVEL=${CORES}; ${splice(whole, edits)}`;
   },
   parse: ({ reports }) =>
     parseJunit(reports, ({ name, failure, skipped: [skip] = [], "system-out": [output] = [] }) => ({

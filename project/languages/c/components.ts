@@ -3,7 +3,7 @@ import { isInside } from "../../../services/workspace/paths.ts";
 import type { Component } from "../../../state/project.ts";
 import { checkIn } from "../../steps.ts";
 import { foldersWith, type ProjectView } from "../../view.ts";
-import { commandFor, hasTests, optionalParts } from "./cmake.ts";
+import { CORES, commandFor, hasTests, optionalParts } from "./cmake.ts";
 
 const TEST_NAME = /^(tests?([-_.][\w.-]+)?|[\w.-]*tests?)\.(c|cc|cpp|cxx)$/i;
 const PLAIN_WORD = /(^|[\W_])(at|con|de|fas|grea|la|pro|shor|smar)tests?\./i;
@@ -21,7 +21,7 @@ const OTHER_BUILDS = [
     lists: "Makefile.am",
     declares: /^\s*(TESTS *\+?=|check-local:)/m,
     program: "autoreconf",
-    command: "autoreconf -i && ./configure --quiet && VERBOSE=1 make -k -j$(nproc) check",
+    command: `autoreconf -i && ./configure --quiet && VERBOSE=1 make -k -j${CORES} check`,
   },
 ];
 

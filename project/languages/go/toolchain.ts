@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { SETTINGS_FOLDER, usersCacheFolder, usersSettingsFolder } from "../../../services/platform.ts";
 import { realPath } from "../../../services/workspace/places.ts";
 import type { Toolchain } from "../../language.ts";
 
@@ -11,7 +12,7 @@ const CACHE_PROGRAM = fileURLToPath(new URL("./go-cache.mjs", import.meta.url));
 
 /** Where `go env -w` writes. */
 export function settingsFile(): string {
-  return process.env.GOENV || join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "go/env");
+  return process.env.GOENV || join(usersSettingsFolder(), "go/env");
 }
 
 /** The user's settings as `go env` would give them, bar defaults. */
@@ -27,8 +28,7 @@ function moduleCache(): string {
 }
 
 function buildCache(): string {
-  const { GOCACHE, XDG_CACHE_HOME = join(homedir(), ".cache") } = settings();
-  return GOCACHE ?? join(XDG_CACHE_HOME, "go-build");
+  return settings().GOCACHE ?? join(usersCacheFolder(), "go-build");
 }
 
 export const toolchain: Toolchain = {
@@ -36,7 +36,7 @@ export const toolchain: Toolchain = {
     "GOTOOLCHAIN=local go env GOROOT GOVERSION && $(GOTOOLCHAIN=local go env CC) -print-libgcc-file-name",
   variables: BUILD_SETTINGS,
   files: () => ({
-    [join(realPath(homedir()), ".config/go/env")]: Object.entries(settings())
+    [join(realPath(homedir()), SETTINGS_FOLDER, "go/env")]: Object.entries(settings())
       .flatMap(([name, value]) => (BUILD_SETTINGS.test(name) ? `${name}=${value}\n` : []))
       .join(""),
   }),

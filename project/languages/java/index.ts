@@ -1,4 +1,6 @@
+import { homedir } from "node:os";
 import { basename, join } from "node:path";
+import { IS_MAC } from "../../../services/platform.ts";
 import type { Language } from "../../language.ts";
 import { checkIn } from "../../steps.ts";
 import { components, GRADLE_SCRIPTS } from "./components.ts";
@@ -36,11 +38,20 @@ export const java: Language = {
   toolchain: {
     identify: "java --version | head -1; command -v mvn; command -v gradle",
     variables: /^(JAVA_HOME|MAVEN_HOME)$/,
-    folders: () => [process.env.JAVA_HOME ?? "", distributions("mvn"), distributions("gradle")],
+    folders: () => [
+      process.env.JAVA_HOME ?? "",
+      join(homedir(), "Library/Java"),
+      distributions("mvn"),
+      distributions("gradle"),
+    ],
     caches: () => [localRepository()],
     files: () => Object.fromEntries(globalSettings().map((path) => [path, "<settings/>"])),
     // No JVM flags for speed: without the optimising JIT, javac overflows its stack on code that compiles for the user.
-    env: ({ cache }) => ({ GRADLE_USER_HOME: join(cache, "gradle") }),
+    env: ({ cache }) => ({
+      GRADLE_USER_HOME: join(cache, "gradle"),
+      // An open port of macOS's sandbox is not open to an IPv4 address in IPv6's form.
+      ...(IS_MAC && { JAVA_TOOL_OPTIONS: "-Djava.net.preferIPv4Stack=true" }),
+    }),
   },
   installer,
 };

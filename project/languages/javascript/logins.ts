@@ -1,15 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { IS_MAC } from "../../../services/platform.ts";
 import { parseYaml } from "./workspace.ts";
 
 const USERS_SETTINGS = [
   ".npmrc",
   ".yarnrc",
   ".yarnrc.yml",
-  ".config/pnpm/rc",
-  ".config/pnpm/config.yaml",
-  ".config/pnpm/auth.ini",
+  ...["rc", "config.yaml", "auth.ini"].map(
+    (name) => `${IS_MAC ? "Library/Preferences" : ".config"}/pnpm/${name}`,
+  ),
 ];
 const HOST = /(?<=\/\/)[\w.:@[\]-]+/g;
 const PUBLIC_REGISTRY = /^registry\.(npmjs\.org|yarnpkg\.com)$/;
@@ -18,6 +19,8 @@ export function usersSettings(): string[] {
   return [
     process.env.NPM_CONFIG_USERCONFIG ?? process.env.npm_config_userconfig ?? [],
     join(process.execPath, "../../etc/npmrc"),
+    // Homebrew's Node lies in a folder of its version, and its settings outside that.
+    process.execPath.includes("/Cellar/") ? process.execPath.replace(/Cellar\/.*/, "etc/npmrc") : [],
     USERS_SETTINGS.map((path) => join(homedir(), path)),
   ].flat();
 }

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { IS_MAC, usersCacheFolder } from "../../../services/platform.ts";
 import { shellWords } from "../../../services/process.ts";
 import type { ProjectView } from "../../view.ts";
 import { parseManifest } from "./manifest.ts";
@@ -22,9 +23,6 @@ export interface Manager {
   rebuild: string;
 }
 
-const inHome = (variable: string, usual: string, rest: string) => (): string =>
-  join(process.env[variable] ?? join(homedir(), usual), rest);
-
 const npm: Manager = {
   program: "npm",
   lock: "package-lock.json",
@@ -42,7 +40,11 @@ export const pnpm: Manager = {
   lock: "pnpm-lock.yaml",
   release: "pnpm",
   range: "*",
-  cache: { variable: "pnpm_config_store_dir", folder: inHome("XDG_DATA_HOME", ".local/share", "pnpm/store") },
+  cache: {
+    variable: "pnpm_config_store_dir",
+    folder: () =>
+      join(process.env.XDG_DATA_HOME ?? join(homedir(), IS_MAC ? "Library" : ".local/share"), "pnpm/store"),
+  },
   // It would otherwise download another pnpm, from a registry that the project names, and install before each script.
   env: {
     npm_config_manage_package_manager_versions: "false",
@@ -59,7 +61,7 @@ const classicYarn: Manager = {
   lock: "yarn.lock",
   release: "yarn",
   range: "1",
-  cache: { variable: "YARN_CACHE_FOLDER", folder: inHome("XDG_CACHE_HOME", ".cache", "yarn") },
+  cache: { variable: "YARN_CACHE_FOLDER", folder: () => join(usersCacheFolder(), IS_MAC ? "Yarn" : "yarn") },
   add: "add --ignore-scripts --ignore-engines --non-interactive --ignore-workspace-root-check",
   install: "install --ignore-scripts --ignore-engines --non-interactive",
   rebuild: npm.rebuild,

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { usersSettingsFolder } from "../../../services/platform.ts";
 import { shellWords } from "../../../services/process.ts";
 import { isInside } from "../../../services/workspace/paths.ts";
 import type { Installer, InstallJob } from "../../installer.ts";
@@ -122,8 +123,14 @@ export const installer: Installer = {
     files() {
       const config = process.env.XDG_CONFIG_HOME ?? join(homedir(), ".config");
       return [
-        ...["/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml"],
-        ...["pip/pip.conf", "uv/uv.toml", "pypoetry/config.toml"].map((path) => join(config, path)),
+        ...[
+          "/etc/pip.conf",
+          "/etc/xdg/pip/pip.conf",
+          "/etc/uv/uv.toml",
+          "/Library/Application Support/pip/pip.conf",
+        ],
+        ...["pip/pip.conf", "uv/uv.toml"].map((path) => join(config, path)),
+        ...["pip/pip.conf", "pypoetry/config.toml"].map((path) => join(usersSettingsFolder(), path)),
         ...[".pip/pip.conf", ".netrc"].map((path) => join(homedir(), path)),
       ];
     },

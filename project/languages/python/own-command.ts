@@ -34,15 +34,19 @@ function fromTaskRunner(project: ProjectView): Recipe {
   };
 }
 
+const MAKEFILES = ["GNUmakefile", "makefile", "Makefile"];
+
 /** make says what `make test` would run. A prerequisite of that target has the variables that it has. */
 async function fromMake(project: ProjectView): Promise<Recipe> {
-  const makefile = ["GNUmakefile", "makefile", "Makefile"].map((path) => project.text(path)).join("\n");
+  const makefile = MAKEFILES.map((path) => project.text(path)).join("\n");
   const target = /^(tests?)\b[^=\n]*:(?!=)/m.exec(makefile)?.[1];
-  const rules = `--eval='${target}: tercet' --eval='tercet: ; +@env | sed "s/^/tercet-has /"'`;
+  // They come as a makefile, since the make of macOS has no --eval.
+  const rules = `printf '%s\\n' '${target}: tercet' 'tercet: ; +@env | sed "s/^/tercet-has /"'`;
+  const name = MAKEFILES.find((path) => project.has(path));
   const output =
     target &&
     (await project.ask(
-      `env | sed 's/^/tercet-had /'; make -n --no-print-directory ${rules} ${target} 2>/dev/null`,
+      `env | sed 's/^/tercet-had /'; ${rules} | make -n --no-print-directory -f ${name} -f - ${target} 2>/dev/null`,
     ));
   const lines = output?.replace(/\\\n\s*/g, "").split("\n") ?? [];
   const marked = (mark: string): Set<string> =>

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { entriesOf } from "../../../services/sandbox/host-view.ts";
@@ -17,10 +17,16 @@ export const toolchain: Toolchain = {
   variables: /^(PYENV_(ROOT|VERSION)|VIRTUAL_ENV|PYTHONUSERBASE)$/,
   folders: () => [
     ...entriesOf(join(process.env.PYTHONUSERBASE ?? join(homedir(), ".local"), "lib"), /^python/),
+    join(homedir(), "Library/Python"),
     process.env.UV_PYTHON_INSTALL_DIR ??
       join(process.env.XDG_DATA_HOME ?? join(homedir(), ".local/share"), "uv/python"),
   ],
   env: () => ({ PYTHONDONTWRITEBYTECODE: "1" }),
+  relocate(folder, moves) {
+    const start = join(folder, "sitecustomize.py");
+    if (!existsSync(start)) copyFileSync(new URL("./relocate.py", import.meta.url), start);
+    return { paths: { PYTHONPATH: [folder] }, env: { TERCET_MOVES: moves.flat().join("\n") } };
+  },
   inside(folder) {
     if (!existsSync(join(folder, "pyvenv.cfg"))) return undefined;
     const python = join(folder, "bin/python3");
