@@ -20,16 +20,27 @@ export function entriesOf(folder: string, names: RegExp = /./): string[] {
 export class HostView {
   readonly home: string = realPath(homedir());
   private readonly links = new Map<string, string>();
+  private readonly folders = new Map<string, string>();
   private readonly shown = new Map<string, Mount["access"]>();
 
   /** The real place of `path`, if it exists. Programs find their files through links, so each is made again. */
   follow(path: string): string | undefined {
+    const cut = path.lastIndexOf("/");
+    if (cut < 1) return this.walk("/", path);
+    // The hundreds of programs in a folder share the way to it.
+    const folder = this.folders.get(path.slice(0, cut)) ?? this.follow(path.slice(0, cut));
+    if (folder) this.folders.set(path.slice(0, cut), folder);
+    return folder && this.walk(folder, path.slice(cut + 1));
+  }
+
+  private walk(real: string, path: string): string | undefined {
     const parts = path.split("/");
-    let real = "/";
     try {
       for (let hops = 0; parts.length && hops < MAX_LINKS;) {
         const next = join(real, parts.shift() ?? "");
-        if (!lstatSync(next).isSymbolicLink()) {
+        const stats = lstatSync(next, { throwIfNoEntry: false });
+        if (!stats) return undefined;
+        if (!stats.isSymbolicLink()) {
           real = next;
           continue;
         }

@@ -14,8 +14,8 @@ const PATH_IN_SCRIPT = /\/[\w.+@/-]+/g;
 
 export function isProgram(path: string): boolean {
   try {
-    const stats = statSync(path);
-    return stats.isFile() && (stats.mode & 0o111) !== 0;
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return Boolean(stats?.isFile() && stats.mode & 0o111);
   } catch {
     return false;
   }
@@ -23,12 +23,14 @@ export function isProgram(path: string): boolean {
 
 /** How a script begins, or nothing for a compiled program. */
 function scriptHead(file: string): string | undefined {
-  const head = Buffer.alloc(4096);
+  const head = Buffer.allocUnsafe(4096);
   try {
     const descriptor = openSync(file, "r");
     const length = readSync(descriptor, head);
     closeSync(descriptor);
-    return head.includes("#!") && head[0] === 0x23 ? head.toString("utf8", 0, length) : undefined;
+    return head.subarray(0, length).includes("#!") && head[0] === 0x23
+      ? head.toString("utf8", 0, length)
+      : undefined;
   } catch {
     return undefined;
   }
@@ -52,11 +54,15 @@ export class Programs {
     const entries = entriesOf(folder);
     const programs = entries.filter(isProgram);
     if (programs.length === entries.length) this.view.show(folder);
-    for (const program of programs) this.showProgram(program);
+    for (const program of programs) this.show(program);
   }
 
   showProgram(path: string): void {
-    const file = isProgram(path) && this.view.follow(path);
+    if (isProgram(path)) this.show(path);
+  }
+
+  private show(program: string): void {
+    const file = this.view.follow(program);
     if (!file || !this.isNew(file)) return;
     this.view.show(file);
     const [folder, script] = [dirname(file), scriptHead(file)];
@@ -65,8 +71,10 @@ export class Programs {
     else if (/^(s?bin|libexec|shims)$/.test(basename(folder)))
       this.showInstallation(dirname(folder), !script || FINDS_ITSELF.test(script));
 
+    // A version manager's shims are all alike.
+    if (!script || !this.isNew(folder + script)) return;
     // A wrapper names what it starts outright, or after a variable that stands for HOME or for its own place.
-    for (const named of new Set(script?.match(PATH_IN_SCRIPT))) {
+    for (const named of new Set(script.match(PATH_IN_SCRIPT))) {
       for (const start of ["", this.view.home, folder, dirname(folder)]) this.showProgram(start + named);
     }
   }

@@ -18,8 +18,12 @@ const CREDENTIALS = new RegExp(
 );
 const KEY_FILE = /\.(pem|key|p12|pfx|jks|keystore)$/i;
 const TEST_FOLDER = /(^|\/)(tests?|__tests__|specs?|testdata|fixtures|__snapshots__)\//;
+/** Absolute, with no empty part and no `.` or `..`. */
+const PLAIN = /^(\/(?!\.\.?(\/|$))[^/]+)+$/;
 
 export function isInside(folder: string, path: string): boolean {
+  // `relative` is slow, and this is asked of each pair of mounts.
+  if (PLAIN.test(folder) && PLAIN.test(path)) return path === folder || path.startsWith(`${folder}/`);
   const way = relative(folder, path);
   return way !== ".." && !way.startsWith("../") && !isAbsolute(way);
 }
