@@ -13,6 +13,9 @@ while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)).si_pid != child
 seconds = time.time() - start
 own = sum(map(int, open(f"/proc/{child.pid}/stat").read().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
 code = child.wait()
+try:
+    while True: os.wait()
+except ChildProcessError: pass
 use = resource.getrusage(resource.RUSAGE_CHILDREN)
 print("\\n", start * 1000, seconds, own, use.ru_utime + use.ru_stime, use.ru_maxrss / 1024, file=sys.stderr)
 sys.exit(code)`;

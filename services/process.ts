@@ -1,8 +1,8 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, dirname, isAbsolute, join, resolve as resolvePath } from "node:path";
 
-const MAX_OUTPUT_BYTES = 64 * 2 ** 20;
+export const MAX_OUTPUT_BYTES: number = 64 * 2 ** 20;
 
 export interface ProcessOptions {
   cwd?: string;
@@ -42,6 +42,14 @@ export function systemProgram(name: string): string {
   return resolvePath(found ?? "/usr/bin", name);
 }
 
+export function killGroup({ pid }: ChildProcess): void {
+  try {
+    if (pid) process.kill(-pid, "SIGKILL");
+  } catch {
+    // The group is already gone.
+  }
+}
+
 /** Runs a program in a process group of its own, and ends that whole group. */
 export function runProcess(
   program: string,
@@ -63,19 +71,13 @@ export function runProcess(
     let stoppedFor: ProcessResult["stoppedFor"];
     let pipeTimer: NodeJS.Timeout | undefined;
 
-    const killGroup = (): void => {
-      try {
-        if (child.pid) process.kill(-child.pid, "SIGKILL");
-      } catch {
-        // The group is already gone.
-      }
-    };
+    const kill = (): void => killGroup(child);
     const stop = (reason: "time" | "output"): void => {
       stoppedFor ??= reason;
-      killGroup();
+      kill();
     };
     const timer = timeoutMs ? setTimeout(stop, timeoutMs, "time") : undefined;
-    signal?.addEventListener("abort", killGroup);
+    signal?.addEventListener("abort", kill);
 
     for (const name of ["stdout", "stderr"] as const) {
       child[name]?.on("data", (chunk: Buffer) => {
@@ -88,14 +90,14 @@ export function runProcess(
     child.stdin?.on("error", () => {}).end(input);
     child.on("error", (error) => output.stderr.push(Buffer.from(error.message)));
     child.on("exit", () => {
-      killGroup();
+      kill();
       // Without a sandbox, a child that left the group could hold the pipes open for ever.
       pipeTimer = setTimeout(() => setImmediate(() => child.stdio.forEach((pipe) => pipe?.destroy())), 5000);
     });
     child.on("close", (code) => {
       clearTimeout(timer);
       clearTimeout(pipeTimer);
-      signal?.removeEventListener("abort", killGroup);
+      signal?.removeEventListener("abort", kill);
       if (signal?.aborted) return reject(signal.reason);
       const exitCode = child.pid ? code : 127;
       resolve({

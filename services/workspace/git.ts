@@ -1,7 +1,7 @@
 import { TercetError } from "../../state/errors.ts";
-import { type ProcessOptions, runProcess } from "../process.ts";
+import { runTool, type ToolOptions } from "../run-tool.ts";
 
-export interface GitOptions extends ProcessOptions {
+export interface GitOptions extends ToolOptions {
   index?: string;
   workTree?: string;
 }
@@ -16,7 +16,7 @@ export async function git(gitDir: string, args: string[], options: GitOptions = 
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_LITERAL_PATHSPECS: "1",
   };
-  const result = await runProcess("git", args, {
+  const result = await runTool("git", args, {
     cwd: options.workTree ?? gitDir,
     maxBytes: 2 ** 31,
     ...options,

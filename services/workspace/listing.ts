@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { TercetError } from "../../state/errors.ts";
 import { hostEnvironment, type ProcessOptions, runProcess } from "../process.ts";
+import { runTool } from "../run-tool.ts";
 import { isBareKey } from "../secrets/rules.ts";
 import { splitNul } from "./git.ts";
 import { inTestFolder, isInside, isSecret } from "./paths.ts";
@@ -23,11 +24,13 @@ export const BY_PRODUCTS = [
 export async function usersGit(
   dir: string,
   args: string[],
-  options: ProcessOptions = {},
+  options?: ProcessOptions,
 ): ReturnType<typeof runProcess> {
-  const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1", ...options.env };
+  const env = { ...hostEnvironment(), GIT_OPTIONAL_LOCKS: "0", GIT_NO_LAZY_FETCH: "1", ...options?.env };
+  // A call with options may start programs of the user's, such as a filter or a signer.
+  const run = options ? runProcess : runTool;
   // A project can commit a folder that looks like a bare repository, with settings of its own.
-  return runProcess("git", ["-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit", ...args], {
+  return run("git", ["-c", "core.fsmonitor=false", "-c", "safe.bareRepository=explicit", ...args], {
     ...options,
     cwd: dir,
     env,

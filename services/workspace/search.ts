@@ -1,4 +1,5 @@
-import { type ProcessResult, runProcess } from "../process.ts";
+import type { ProcessResult } from "../process.ts";
+import { runTool } from "../run-tool.ts";
 import type { Copy } from "./copy.ts";
 
 /** ripgrep over a copy. It follows no links, and the copy holds no ignored files. */
@@ -10,9 +11,9 @@ export async function ripgrep(
 ): Promise<ProcessResult> {
   const { rgPath } = await import("@vscode/ripgrep");
   const flags = ["--no-config", "--hidden", "--no-ignore", "--glob=!{.git,node_modules,__pycache__,target}/"];
-  return runProcess(rgPath, [...flags, ...args], {
+  return runTool(rgPath, [...flags, ...args], {
     cwd: copy.dir,
-    env: {},
+    env: { PATH: process.env.PATH },
     timeoutMs: 30_000,
     maxBytes,
     input,
