@@ -11,11 +11,15 @@ function reached(limit: string, flag: string): TercetError {
   return new TercetError("budget", `The limit of ${limit} is reached`, `Raise it with ${flag}.`);
 }
 
+export function tokensWithin(usd: number, { promptUsd, tokenUsd, tokens }: Quote): number {
+  return usd <= promptUsd ? 0 : Math.min(tokens, Math.floor((usd - promptUsd) / tokenUsd));
+}
+
 /** A sum that calls cannot pass, since each sets aside the most that it can cost before it begins. */
 export class Ceiling {
   spent: number;
   readonly refusal: TercetError;
-  private readonly limit: number;
+  protected readonly limit: number;
   private readonly holds = new Map<Promise<void>, number>();
 
   constructor(limit: number, spent: number, refusal: TercetError) {
@@ -24,17 +28,21 @@ export class Ceiling {
     this.refusal = refusal;
   }
 
+  /** The longest reply that `free` dollars pay for. Throws if that is too short to be of use. */
+  protected grant(free: number, quote: Quote): number {
+    const tokens = tokensWithin(free, quote);
+    if (tokens < Math.min(quote.tokens, SHORTEST_REPLY)) throw this.refusal;
+    return tokens;
+  }
+
   /** Calls under way seldom cost what they hold, so a call waits for them before it makes do with a shorter reply. */
-  async reserve({ promptUsd, tokenUsd, tokens: wanted }: Quote): Promise<Hold> {
-    const affordable = (): number => {
-      const free = this.holds.values().reduce((left, usd) => left - usd, this.limit - this.spent - promptUsd);
-      return free <= 0 ? 0 : Math.min(wanted, Math.floor(free / tokenUsd));
-    };
-    while (this.holds.size && affordable() < wanted) await Promise.race(this.holds.keys());
-    const tokens = affordable();
-    if (tokens < Math.min(wanted, SHORTEST_REPLY)) throw this.refusal;
+  async reserve(quote: Quote): Promise<Hold> {
+    const free = (): number => this.holds.values().reduce((left, usd) => left - usd, this.limit - this.spent);
+    while (this.holds.size && tokensWithin(free(), quote) < quote.tokens)
+      await Promise.race(this.holds.keys());
+    const tokens = this.grant(free(), quote);
     const { promise, resolve } = Promise.withResolvers<void>();
-    this.holds.set(promise, promptUsd + tokens * tokenUsd);
+    this.holds.set(promise, quote.promptUsd + tokens * quote.tokenUsd);
     const settle = (usd: number): void => {
       this.spent += usd;
       this.holds.delete(promise);
@@ -77,7 +85,8 @@ export class Budget {
   /** Makes a call if the limits allow. A call in flight counts, so parallel nodes cannot both take the last one. */
   async spend<T extends { usage: Usage }>(call: () => Promise<T>): Promise<T> {
     const { maxCalls } = this.limits;
-    if (this.usage.calls + this.inFlight >= maxCalls) throw reached(`${maxCalls} model calls`, "--max-calls");
+    if (this.usage.calls + this.inFlight >= maxCalls)
+      throw reached(`${maxCalls} model ${maxCalls === 1 ? "call" : "calls"}`, "--max-calls");
     this.checkTime();
     this.inFlight++;
     try {

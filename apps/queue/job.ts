@@ -10,6 +10,7 @@ import type { Concurrency, Limits } from "../../state/options.ts";
 import type { RunResult } from "../../state/result.ts";
 import { print } from "../cli/output.ts";
 import { Narrator } from "../cli/progress.ts";
+import { SharedCeiling } from "./shared-ceiling.ts";
 import { graphNamed } from "../graphs.ts";
 import { type Graph, resumeGraph } from "../../runtime/drive.ts";
 
@@ -52,7 +53,7 @@ export function createGates({
 
 const ceilings = new Map<string, Ceiling>();
 
-/** The ceiling that this process's jobs of a batch share, with what other workers have spent. */
+/** The ceiling that the jobs of a batch share. */
 async function batchCeiling(
   { store }: Host,
   { batch, maxCost }: Pick<Job, "batch" | "maxCost">,
@@ -61,9 +62,10 @@ async function batchCeiling(
   const cause = `The batch's limit of $${maxCost} is reached`;
   const refusal = new TercetError("budget", cause, "Run the batch again with a higher --max-cost.");
   const spent = await store.spendInBatch(batch, 0);
-  const ceiling = ceilings.getOrInsertComputed(
-    `${batch} ${maxCost}`,
-    () => new Ceiling(maxCost, spent, refusal),
+  const ceiling = ceilings.getOrInsertComputed(`${batch} ${maxCost}`, () =>
+    store.db.shared
+      ? new SharedCeiling(store, batch, maxCost, refusal)
+      : new Ceiling(maxCost, spent, refusal),
   );
   ceiling.spent = Math.max(ceiling.spent, spent);
   return ceiling;
@@ -83,16 +85,20 @@ export async function driveJob(
   script?: Graph,
 ): Promise<RunResult> {
   const graph = await graphNamed((await host.store.get(job.runId)).spec.graph, script);
+  const ceiling = await batchCeiling(host, job);
+  // A shared ceiling does its own bookkeeping.
+  const spend = async (usd?: number | null): Promise<unknown> =>
+    ceiling instanceof SharedCeiling || host.store.spendInBatch(job.batch, usd ?? 0);
   return resumeGraph(graph, job.runId, {
     host,
     signal,
     limits: job.limits,
-    ceiling: await batchCeiling(host, job),
+    ceiling,
     gates: { ...gates, model: (attempt) => gates.model(() => checkBatchCost(host, job).then(attempt)) },
     async onEvent(event) {
-      if (event.type === "call") await host.store.spendInBatch(job.batch, event.usage.costUsd ?? 0);
+      if (event.type === "call") await spend(event.usage.costUsd);
       if (event.type !== "retry") return;
-      await host.store.spendInBatch(job.batch, event.lostUsd ?? 0);
+      await spend(event.lostUsd);
       if ((event.waitMs ?? 0) >= 10_000)
         print(`${job.runId}:${new Narrator().describe(event)?.[0]}`, process.stderr);
     },

@@ -1,5 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { SharedCeiling } from "../../apps/queue/shared-ceiling.ts";
+import { Store } from "../../services/store/store.ts";
+import { TercetError } from "../../state/errors.ts";
 import { bin, startPostgres } from "../support/postgres.ts";
 import {
   BAD,
@@ -70,3 +73,30 @@ test(
     expect(await Promise.all(workers.map(async ({ ended }) => (await ended).exit))).toEqual([null, 0, 0]);
   },
 );
+
+test("workers together stay under a batch's ceiling, and do not wait for a dead one", async ({ skip }) => {
+  if (!bin) skip("PostgreSQL's initdb is not installed");
+  const { url: databaseUrl } = await startPostgres();
+  const refusal = new TercetError("budget", "Spent", "");
+  const [dying, ...living] = await Array.fromAsync([0, 1, 2], async () => {
+    const store = await Store.open({ home: scratch(), databaseUrl });
+    return { store, ceiling: new SharedCeiling(store, "b", 3500, refusal) };
+  });
+  const quote = { promptUsd: 100, tokenUsd: 1, tokens: 900 };
+  await dying.ceiling.reserve(quote);
+  await dying.store.db.close();
+
+  const costs = await Promise.all(
+    [...living, ...living, ...living].map(async ({ ceiling }) => {
+      const hold = await ceiling.reserve(quote).catch((error) => {
+        expect(error).toBe(refusal);
+        return undefined;
+      });
+      hold?.settle(100 + hold.tokens);
+      return hold ? 100 + hold.tokens : 0;
+    }),
+  );
+  expect(costs.toSorted((a, b) => a - b)).toEqual([0, 0, 0, 500, 1000, 1000]);
+  await expect.poll(() => living[0].store.spendInBatch("b", 0)).toBe(2500);
+  for (const { store } of living) await store.db.close();
+});
