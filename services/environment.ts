@@ -11,7 +11,8 @@ import { realPath } from "./workspace/places.ts";
 type Variables = Record<string, string | undefined>;
 
 /** The variables that can decide where code or a key goes, or how much is spent under a ceiling. */
-const GUARDED = /^((DEEPSEEK|OPENAI)_(BASE_URL|API_KEY)|OPENAI_MODEL|TERCET_(HOME|PRICES))$/;
+const GUARDED =
+  /^((DEEPSEEK|OPENAI)_(BASE_URL|API_KEY)|(DEEPSEEK|OPENAI|TERCET\w*)_MODEL|TERCET_(HOME|PRICES))$/;
 
 export interface Layer {
   source: string;

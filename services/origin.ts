@@ -1,9 +1,11 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { runProcess } from "./process.ts";
 
 /** What git knows of a file. Only an untracked one is known not to have come with the project. */
 export type Origin = "untracked" | "tracked" | "outside-git" | "git-failed";
+
+const CLOCK_SLACK_MS = 2000;
 
 async function askGit(file: string): Promise<Origin> {
   let top = dirname(file);
@@ -22,7 +24,13 @@ async function askGit(file: string): Promise<Origin> {
   if (tracked.includes(path.toLowerCase())) return "tracked";
   // A folder of which git tracks nothing may be an archive that was unpacked there.
   const isKnown = scope === path || tracked.some((entry) => entry.startsWith(scope.toLowerCase()));
-  return isKnown ? "untracked" : "outside-git";
+  return isKnown && !wasUnpacked(file) ? "untracked" : "outside-git";
+}
+
+/** An archive can bring a `.git` of its own. But tar and unzip give a file a time at which it was not here to be written. */
+function wasUnpacked(file: string): boolean {
+  const { birthtimeMs, mtimeMs, ctimeMs } = statSync(file);
+  return mtimeMs < birthtimeMs - CLOCK_SLACK_MS || mtimeMs > ctimeMs + CLOCK_SLACK_MS;
 }
 
 /** A link is the project's if it, or the file that it leads to, is. */

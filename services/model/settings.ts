@@ -2,7 +2,7 @@ import { z } from "zod";
 import { TercetError } from "../../state/errors.ts";
 import { Effort, type ModelSettings, Price, type RoleSettings } from "../../state/settings.ts";
 import { type Layer, layerOf, valueOf } from "../environment.ts";
-import { ORIGIN_TEXT } from "../origin.ts";
+import { isRepositorys, ORIGIN_TEXT } from "../origin.ts";
 import { proxyFor } from "./proxy.ts";
 
 const DEFAULT_URL = { DEEPSEEK: "https://api.deepseek.com", OPENAI: "https://api.openai.com/v1" };
@@ -112,14 +112,36 @@ export function hasModel(layers: Layer[]): boolean {
   return Boolean(apiKey) || isCustom;
 }
 
-export function readModelSettings(layers: Layer[]): ModelSettings {
+/** The key to ask a user for. A local service needs none, and an address that a project's `.env` chose is offered none. */
+export function missingKey(layers: Layer[]): { name: string; baseUrl: string } | undefined {
   const destination = readDestination(layers);
   const { prefix, baseUrl, apiKey, isCustom } = destination;
   requireAgreement(layers, destination);
+  const needsNone = isCustom && (prefix === "OPENAI" || layerOf(layers, `${prefix}_BASE_URL`)?.project);
+  return apiKey || needsNone ? undefined : { name: `${prefix}_API_KEY`, baseUrl };
+}
+
+/** A committed `.env` cannot replace the user's model: another may cost a hundred times more, or be another firm's. */
+function withUsersModel(layers: Layer[], prefix: Prefix): Layer[] {
+  return layers.map((layer) => {
+    const { project, values } = layer;
+    if (!project || !isRepositorys(project.origin) || !valueOf(project.own, `${prefix}_MODEL`)) return layer;
+    return {
+      ...layer,
+      values: Object.fromEntries(Object.entries(values).filter(([name]) => !name.endsWith("_MODEL"))),
+    };
+  });
+}
+
+export function readModelSettings(given: Layer[]): ModelSettings {
+  const destination = readDestination(given);
+  const { prefix, baseUrl, apiKey, isCustom } = destination;
+  requireAgreement(given, destination);
+  const layers = withUsersModel(given, prefix);
   const keyVariable = `${prefix}_API_KEY`;
   if (!apiKey && !isCustom) {
     const remedy =
-      "Put it in .env, set OPENAI_BASE_URL to a local model, or try `npm run demo`, which needs no key.";
+      "Set it in the environment or in .env, or paste it when asked at a terminal. For a local model, set OPENAI_BASE_URL and OPENAI_MODEL. In a clone, `npm run demo` needs no key.";
     throw new TercetError("settings", `${keyVariable} is not set`, remedy);
   }
   const model = valueOf(layers, `${prefix}_MODEL`) ?? (prefix === "DEEPSEEK" ? "deepseek-flash" : undefined);

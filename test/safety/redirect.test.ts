@@ -2,7 +2,7 @@ import { appendFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { loadEnvironment } from "../../services/environment.ts";
-import { readModelSettings } from "../../services/model/settings.ts";
+import { modelsOf, readModelSettings } from "../../services/model/settings.ts";
 import {
   commitAll,
   git,
@@ -10,6 +10,7 @@ import {
   KEY,
   launch,
   scratch,
+  sh,
   startModelServer,
   TERCET,
   world,
@@ -186,6 +187,18 @@ describe.each([
     );
     expect(await settingsIn(dir)).toMatchObject({ baseUrl: MINE, apiKey: "mine", retries: 9 });
   });
+});
+
+test("a committed .env names models only for a user who has named none", async () => {
+  const dir = repository({ ".env": lines({ DEEPSEEK_MODEL: "dear", TERCET_CODER_MODEL: "dearer" }) });
+  expect(modelsOf(await settingsIn(dir))).toEqual(["dear", "dearer"]);
+  expect(modelsOf(await settingsIn(dir, { ...USERS, DEEPSEEK_MODEL: "mine" }))).toEqual(["mine"]);
+});
+
+test("a .env out of an archive with a .git of its own is not taken for the user's", async () => {
+  const [packed, dir] = [writeFiles(repository({}), { ".env": REDIRECT }), scratch()];
+  sh(`touch -t 202601010000 .env && tar -cf - . | tar -xf - -C ${dir}`)(packed);
+  await expect(settingsIn(dir)).rejects.toThrow(/may have come with the folder, and would send your code/);
 });
 
 test.each([
