@@ -1,4 +1,4 @@
-import { definedNames, isSourcePath, isTestPath, syntaxOf } from "../project/files.ts";
+import { definedNames, isTestPath, syntaxOf } from "../project/files.ts";
 import { splice } from "../project/syntax.ts";
 import { filledLines } from "../services/workspace/seen.ts";
 import { messageOf } from "../state/errors.ts";
@@ -25,18 +25,12 @@ export async function isWholeFile(code: string, path: string, current: string): 
   );
 }
 
-/** The file in a reply that was asked for nothing else. A document may hold fences of its own; a script is in one. */
-export function replyAsFile(text: string, path: string): string {
-  const blocks = parseBlocks(text);
-  if (isSourcePath(path)) {
-    const longest = blocks
-      .filter((block) => block.closed)
-      .sort((a, b) => b.content.length - a.content.length)[0];
-    return longest?.content ?? `${text.trim()}\n`;
-  }
-  const wrapped = /^(?:\S+\.\w+:?\n+)?(`{3,})(?:markdown|md|text)?\n([^]*)\n\1$/.exec(text.trim());
-  const named = blocks.find((block) => block.closed && block.path === path);
-  return `${(wrapped?.[2] ?? named?.content ?? text).trim()}\n`;
+/** The script in a reply that was asked for nothing else: its longest block, or else all of it. */
+export function scriptIn(text: string): string {
+  const [longest] = parseBlocks(text)
+    .filter((block) => block.closed)
+    .sort((a, b) => b.content.length - a.content.length);
+  return longest?.content ?? `${text.trim()}\n`;
 }
 
 /** A closing message often quotes part of a file that the turn has already written. */

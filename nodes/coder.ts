@@ -19,7 +19,7 @@ import { editFile } from "../agent/tools/edit-file.ts";
 import { converse } from "../agent/loop.ts";
 import { describeChange, recordDraft } from "../agent/change.ts";
 import { readFile } from "../agent/tools/read-file.ts";
-import { FILE_FORMAT, replyAsFile, writeReplyFiles } from "../agent/reply-files.ts";
+import { FILE_FORMAT, scriptIn, writeReplyFiles } from "../agent/reply-files.ts";
 import type { Omissions } from "../agent/side-effects.ts";
 import { runCommand } from "../agent/tools/run.ts";
 import { search } from "../agent/tools/search.ts";
@@ -155,7 +155,7 @@ async function work(
       const cannot = /^\W*CANNOT\W*[:：]\s*(\S[^]{0,600})/m.exec(text)?.[1];
       if (onlyFile) {
         if (/^\W*CANNOT/.test(text) && cannot) return { cannot };
-        copy.write(onlyFile, replyAsFile(text, onlyFile));
+        copy.write(onlyFile, scriptIn(text));
         return {};
       }
       // Models repeat the tests that they were shown. Those are refused, which is no reason to ask for the code again.

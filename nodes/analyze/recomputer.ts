@@ -3,7 +3,7 @@ import { scriptPath } from "./scripts.ts";
 import { briefing } from "../../agent/briefing.ts";
 import { recordDraft } from "../../agent/change.ts";
 import { converse } from "../../agent/loop.ts";
-import { replyAsFile } from "../../agent/reply-files.ts";
+import { scriptIn } from "../../agent/reply-files.ts";
 import { defineNode, type Node } from "../../runtime/define-node.ts";
 
 /** Writes the second computation, without seeing the first, and from the cells of the file. */
@@ -22,10 +22,7 @@ export const recomputer: Node<"tester"> = defineNode({
       "Your script": next === "mend" && copy.text(path),
       "Mend it": next === "mend" && feedback,
     });
-    copy.write(
-      path,
-      await converse(context, { system: RECOMPUTER, user, conclude: (text) => replyAsFile(text, path) }),
-    );
+    copy.write(path, await converse(context, { system: RECOMPUTER, user, conclude: scriptIn }));
     const tree = await copy.snapshot();
     await recordDraft(context, suite.tree, tree);
     return { suite: { ...suite, tree, files: [path] } };

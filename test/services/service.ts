@@ -25,7 +25,7 @@ export const completed = (...output: object[]) =>
   events({ type: "response.completed", response: { status: "completed", output } });
 export const says = (text: string) => ({ type: "message", content: [{ type: "output_text", text }] });
 
-export const TOOLS = [{ name: "look", description: "Look", parameters: { type: "object", properties: {} } }];
+const TOOLS = [{ name: "look", description: "Look", parameters: { type: "object", properties: {} } }];
 const OPENING = [
   { role: "system", text: "Be brief." },
   { role: "user", text: "Look." },
