@@ -3,6 +3,8 @@ import type { LineRange, Lines } from "../../state/evidence.ts";
 export interface DiffLine {
   text: string;
   kind: "file" | "hunk" | "added" | "removed" | "kept";
+  /** Its number in the new file. */
+  line?: number;
   /** For an added line of code: whether a test executed it. */
   ran?: boolean;
 }
@@ -25,9 +27,15 @@ export function markDiff(patch: string, lines?: Lines): DiffLine[] {
       .map((text): DiffLine => {
         const kind = KINDS[text[0]!] ?? "kept";
         if (kind === "hunk") line = Number(/\+(\d+)/.exec(text)?.[1]) - 1;
-        else if (kind !== "removed" && text[0] !== "\\") line++;
+        const isInNewFile = kind !== "hunk" && kind !== "removed" && text[0] !== "\\";
+        if (isInNewFile) line++;
         const isMeasured = kind === "added" && (isIn(lines?.executed) || isIn(lines?.notExecuted));
-        return { text, kind, ran: isMeasured ? isIn(lines?.executed) : undefined };
+        return {
+          text,
+          kind,
+          line: isInNewFile ? line : undefined,
+          ran: isMeasured ? isIn(lines?.executed) : undefined,
+        };
       });
     return part
       ? [{ text: file, kind: "file" }, ...notes.map((text): DiffLine => ({ text, kind: "hunk" })), ...body]

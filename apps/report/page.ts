@@ -35,7 +35,7 @@ function render(block: Block): Html {
       return html`<table>${rows}</table>`;
     }
     case "diff":
-      return html`<pre class="diff">${block.lines.map(({ text, kind, ran }) => html`<span class="${kind} ${ran !== undefined && (ran ? "ran" : "not-run")}">${text}</span>`)}</pre>`;
+      return html`<pre class="diff">${block.lines.map(({ text, kind, ran, line }) => html`<span data-line="${line}" class="${kind} ${ran !== undefined && (ran ? "ran" : "not-run")}">${text}</span>`)}</pre>`;
     case "details":
       return html`<details><summary>${block.summary}</summary>${all(block.body)}</details>`;
   }

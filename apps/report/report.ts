@@ -1,3 +1,4 @@
+import { pathToFileURL } from "node:url";
 import type { FullResults } from "../../verify/gather.ts";
 import { type History, readHistory } from "../../runtime/history.ts";
 import { Secrets } from "../../services/secrets/secrets.ts";
@@ -37,11 +38,24 @@ const paragraph = (...text: Text[]): Block => ({ is: "paragraph", text });
 const code = (text: string, tone?: string): Span => ({ text, tone, isCode: true });
 const faint = (text: string): Span => ({ text, tone: "faint" });
 
-function findings({ result }: History): Blocks {
+/** A report is passed on, so it does not say where the project lies. */
+function withoutDir(text: string, dir: string): string {
+  return text.replaceAll(pathToFileURL(dir).href, ".").replaceAll(dir, ".");
+}
+
+/** A message, with what it puts between backticks as code. */
+function withCode(message: string): Text {
+  return message.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+}
+
+function findings({ result, spec }: History): Blocks {
   const all = (result.findings ?? []).flatMap(({ level, file, line, message, output, command }): Blocks => {
     const details = [output, command && `$ ${command}`].filter(Boolean).join("\n");
     const place = file && [code(line ? `${file}:${line}` : file), " "];
-    return [paragraph(LEVELS[level], place, message), details && { is: "verbatim", text: details }];
+    return [
+      paragraph(LEVELS[level], place, withCode(message)),
+      details && { is: "verbatim", text: withoutDir(details, spec.dir) },
+    ];
   });
   return all.length ? [heading("Findings"), ...all] : [];
 }
@@ -51,7 +65,7 @@ function criteria(events: RunEvent[]): Blocks {
   if (!evidence) return [paragraph(faint("No checks ran on this change."))];
   const rows = evidence.criteria.map(({ text, tests }) => [
     text,
-    tests.length ? code(withoutCases(tests).join("\n"), "pass") : { text: "No test shows it", tone: "skip" },
+    tests.length ? code(withoutCases(tests).join("\n"), "pass") : { text: "No passing test", tone: "skip" },
   ]);
   const facts = Object.entries({
     Commands: evidence.checks.map(describeCheck),
@@ -62,7 +76,8 @@ function criteria(events: RunEvent[]): Blocks {
     "Tree tested": [evidence.tree],
   }).flatMap(([name, ids]) => (ids.length ? [[faint(name), code(ids.join("\n"))]] : []));
   return [
-    { is: "table", head: ["Criterion", "Evidence"], rows: [...rows, ...facts] },
+    rows.length > 0 && { is: "table", head: ["Criterion", "Shown by"], rows },
+    { is: "table", head: ["Checks", ""], rows: facts },
     evidence.probes && {
       is: "details",
       summary: "Probes",
@@ -73,7 +88,8 @@ function criteria(events: RunEvent[]): Blocks {
 
 function timeline(events: RunEvent[]): Block {
   const total = Math.max(1, activeMs(events));
-  const rows = eventsOf(events, "node_end").map((event) => ({
+  const steps = eventsOf(events, "node_end").filter(({ ms, error }) => error ?? ms >= total / 100);
+  const rows = steps.map((event) => ({
     name: event.node,
     start: Math.max(0, activeMs(events.slice(0, events.indexOf(event) + 1)) - event.ms) / total,
     share: event.ms / total,
@@ -164,11 +180,13 @@ async function iteration(
   const from = previous?.tree ?? changeOf(events)?.base ?? verdict.tree;
   const isWholeChange = !previous && verdict.tree === changeOf(events)?.tree;
   const results = await secrets.maskAll(await store.getJson<FullResults>(id, `evidence/${verdict.tree}`));
-  const reasons = verdict.reasons.join("\n\n").replaceAll(spec.dir, ".");
+  const reasons = withoutDir(verdict.reasons.join("\n\n"), spec.dir);
+  // A check has one verdict, whose reasons are its findings.
+  const isCheck = spec.graph === "check";
   const outcome = verdict.pass ? { text: "no objections", tone: "pass" } : { text: "FAIL", tone: "fail" };
   return [
-    heading([`Iteration ${verdict.iteration}: `, outcome], 3),
-    reasons && { is: "verbatim", text: reasons },
+    !isCheck && heading([`Iteration ${verdict.iteration}: `, outcome], 3),
+    !isCheck && reasons && { is: "verbatim", text: reasons },
     ...eventsOf(own, "review").flatMap(reviewView),
     results && testTable(results),
     !isWholeChange && {
@@ -208,24 +226,27 @@ export async function renderReport(
     eventsOf(events, "verdict").map((verdict) => iteration(store, secrets, history, verdict)),
   );
   const summary = [
-    paragraph(result.message.replaceAll(spec.dir, "the project")),
-    paragraph(faint(`Run ${id} · ${formatSeconds(activeMs(events))} · ${formatUsage(result.usage)}`)),
+    paragraph(withCode(result.message.replaceAll(spec.dir, "the project"))),
+    paragraph(
+      faint(
+        `Run ${id} · ${formatSeconds(activeMs(events))} · ${result.usage.calls ? formatUsage(result.usage) : "no model call"}`,
+      ),
+    ),
   ];
+  const hasRequirement = spec.requirement !== NO_REQUIREMENT;
   const blocks: Blocks = [
     { is: "banner", status: result.status, body: summary },
     ...findings(history),
     ...(await newTests(secrets, history)),
-    heading("Requirement"),
-    spec.requirement === NO_REQUIREMENT
-      ? paragraph(faint("None was given."))
-      : { is: "verbatim", text: spec.requirement, wraps: true },
-    heading("Criteria and evidence"),
+    hasRequirement && heading("Requirement"),
+    hasRequirement && { is: "verbatim", text: spec.requirement, wraps: true },
+    heading("Evidence"),
     ...criteria(events),
     ...(await keptChange(secrets, history)),
+    iterations.length > 0 && heading(spec.graph === "check" ? "Tests and review" : "Iterations"),
+    ...iterations.flat(),
     heading("Timeline"),
     timeline(events),
-    heading("Iterations"),
-    ...iterations.flat(),
     ...costByRole(events),
   ];
   return format === "html"

@@ -9,17 +9,25 @@ body { font: 15px/1.55 system-ui, "Noto Sans CJK SC", "PingFang SC", sans-serif;
   max-width: 60rem; margin: 0 auto; padding: 1.5rem 1rem 4rem; overflow-wrap: anywhere; }
 header { border-left: 6px solid var(--warn); background: var(--panel); padding: 0.75rem 1.25rem; border-radius: 6px; }
 header.pass { border-color: var(--good); } header.fail { border-color: var(--bad); }
-h1 { margin: 0; } h2 { margin-top: 2rem; border-bottom: 1px solid var(--line); } h3 { margin-bottom: 0.25rem; }
+header p { margin: 0.4rem 0; } h1 { margin: 0; } h3 { margin-bottom: 0.25rem; }
+h2 { margin: 2.25rem 0 0.75rem; padding-bottom: 0.2rem; font-size: 1.25rem; border-bottom: 1px solid var(--line); }
 .pass h1, .pass:not(header) { color: var(--good); } .fail h1, .fail:not(header), .error { color: var(--bad); }
 .faint { color: var(--faint); } .skip { color: var(--warn); } .text { white-space: pre-wrap; }
 code, pre { font: 13px/1.45 ui-monospace, monospace; }
-pre { background: var(--panel); padding: 0.75rem; border-radius: 6px; overflow-x: auto; }
-pre span { display: block; min-width: max-content; } .added { background: var(--added); } .removed { background: var(--removed); }
-.diff span::before { content: ""; display: inline-block; width: 1.5em; } .diff .ran::before { content: "✓"; color: var(--good); }
-.diff .not-run { background: var(--missed); } .diff .not-run::before { content: "✗"; color: var(--warn); }
-.file { font-weight: 700; border-top: 1px solid var(--line); } .hunk { color: var(--accent); }
-table { border-collapse: collapse; width: 100%; } th { text-align: left; }
+p code { background: #8882; padding: 0.1em 0.3em; border-radius: 4px; }
+pre { background: var(--panel); padding: 0.75rem; border-radius: 6px; white-space: pre-wrap; }
+.diff { padding: 0; border: 1px solid var(--line); background: none; overflow: hidden; tab-size: 4; }
+.diff span { display: block; position: relative; padding: 0 0.5em 0 8.5ch; text-indent: -1ch; }
+.diff span::before, .diff span::after { position: absolute; top: 0; text-indent: 0; white-space: nowrap; }
+.diff span::before { content: attr(data-line); left: 0; width: 4.5ch; text-align: right; color: var(--faint); }
+.diff span::after { left: 5.5ch; } .diff .ran::after { content: "✓"; color: var(--good); }
+.added { background: var(--added); } .removed { background: var(--removed); } .hunk { color: var(--faint); }
+.diff .not-run { background: var(--missed); } .diff .not-run::after { content: "✗"; color: var(--warn); }
+.diff .file { font-weight: 700; padding: 0.5em 0.75em; text-indent: 0; background: var(--panel); }
+.diff * + .file { border-top: 1px solid var(--line); }
+table { border-collapse: collapse; width: 100%; } th { text-align: left; overflow-wrap: normal; } .scroll + .scroll { margin-top: 1.25rem; }
 th, td { padding: 0.3rem 0.6rem 0.3rem 0; border-bottom: 1px solid var(--line); vertical-align: top; }
+td:first-child:nth-last-child(2) { width: 42%; }
 .tight, .number, :is(.tight, .number) .text { white-space: nowrap; } .number { text-align: right; } .track { width: 70%; }
 .bar { height: 0.9rem; min-width: 2px; margin-top: 0.3rem; background: var(--accent); border-radius: 2px; } .bar.error { background: var(--bad); }
 summary { cursor: pointer; margin: 0.4rem 0; } .scroll { overflow-x: auto; }

@@ -30,7 +30,7 @@ test("the report reads well in a browser, light and dark, and text stays text", 
     await page.goto(`file://${join(w.dir, "report.html")}`);
     const text = await page.innerText("body");
     expect(text).toMatch(
-      /^PASS[^]*C2 除以零时报错[^]*changed lines ran[^]*除数不能为零[^]*Timeline[^]*Iteration 1: FAIL[^]*Cost by role/,
+      /^PASS[^]*C2 除以零时报错[^]*changed lines ran[^]*除数不能为零[^]*Iteration 1: FAIL[^]*Timeline[^]*Cost by role/,
     );
     expect(text).toContain(`除以零时应报错。${ATTACK}`);
     expect(await page.locator(".ran").allInnerTexts()).toContain("+    return a / b;");
