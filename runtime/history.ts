@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { TercetError } from "../state/errors.ts";
+import { asTercetError, TercetError } from "../state/errors.ts";
 import { deliveryOf, type RunEvent } from "../state/events.ts";
 import { openSnapshots } from "../services/store/snapshots.ts";
 import type { Store, StoredRun } from "../services/store/store.ts";
@@ -9,6 +9,9 @@ import { removeFolder } from "../services/workspace/copy.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { workFolder } from "../services/workspace/places.ts";
 import { projectKey, type Snapshots } from "../services/workspace/snapshots.ts";
+import type { RunResult } from "../state/result.ts";
+import type { FullResults } from "../verify/gather.ts";
+import type { Host } from "./open-run.ts";
 import type { Run } from "./run.ts";
 
 /** A stored run, opened for reading. */
@@ -67,6 +70,28 @@ export async function moveChange(
   else if (direction === "apply") await makeBranch(snapshots, spec, tree, `${id} (${result.status})`);
   else await removeBranch(snapshots, spec, tree);
   return snapshots.changedPaths(from, to);
+}
+
+/** After `apply`: runs the recorded checks, if the folder now holds something other than the tree that was tested. */
+export async function recheckApplied(host: Host, id: string): Promise<RunResult | undefined> {
+  const history = await readHistory(host.store, id);
+  const { spec, result, snapshots } = history;
+  // A FAIL, and the tests that a check wrote, are known to be red.
+  if (result.status === "fail" || spec.graph === "check" || isForBranch(spec)) return undefined;
+  const { tree } = requireChange(history);
+  const recorded = await host.store.getJson<FullResults>(id, `evidence/${tree}`);
+  if (!recorded?.jobs.length || (await snapshots.capture(spec.dir)) === tree) return undefined;
+  const checked = await (await import("./recheck.ts")).recheck(host, id).catch((error: unknown) => ({
+    ...result,
+    status: "error" as const,
+    message: asTercetError(error).message,
+  }));
+  const remedy =
+    checked.status === "fail" ? ` Mend that, or take the change out with: tercet undo ${id}` : "";
+  return {
+    ...checked,
+    message: `The folder had changed, so the checks ran again. ${checked.message}${remedy}`,
+  };
 }
 
 /** Removes the runs begun before `time` that no process is driving, and the snapshots of folders with no run left. */

@@ -1,5 +1,6 @@
 import { compareRanks, type Evidence, NO_CHANGE, rankOf, type Waiver } from "./evidence.ts";
 import type { Outcome, State, Update } from "./graph-state.ts";
+import { asSentence, gistOf } from "./result.ts";
 import type { Verdict } from "./verdict.ts";
 
 /** What has been tried, and the latest try. */
@@ -45,7 +46,7 @@ function afterFail(
   const drafts = Object.values(attempts.drafts);
   const stop = (why: string): Decision => ({
     edge: "STOP",
-    outcome: { status: "fail", message: `${why} ${objections[0]?.replace(/\s+/g, " ").slice(0, 300)}` },
+    outcome: { status: "fail", message: `${why} ${gistOf(objections[0] ?? "")}` },
   });
   // A repair that changed nothing earns one fresh attempt, if tests can judge it or a stronger model will make it.
   const isRepeat = seen.includes(candidate);
@@ -84,7 +85,10 @@ export function decide(verdict: Verdict, attempts: Attempts, limits: RetryLimits
   if (cannot)
     return {
       edge: "STOP",
-      outcome: { status: "fail", message: `The coder says that it cannot be done: ${cannot.trim()}` },
+      outcome: {
+        status: "fail",
+        message: `The coder says that it cannot be done: ${asSentence(cannot.trim())}`,
+      },
     };
   if (verdict.is === "fail") return afterFail(verdict.objections, attempts, limits);
   if (verdict.is === "pass")

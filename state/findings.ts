@@ -1,5 +1,6 @@
 import { type Evidence, type Failure, type Place, UNCHANGED_BEHAVIOUR, type Waiver } from "./evidence.ts";
 import type { Outcome } from "./graph-state.ts";
+import { gistOf } from "./result.ts";
 import { objectionsOf } from "./review.ts";
 import { isTest, testsNamed } from "./tests.ts";
 import { type Case, isConfirmed } from "./verdict.ts";
@@ -185,10 +186,7 @@ export function outcomeOf(findings: Finding[], evidence: Evidence): Outcome {
     const message = `${passed} ${passed === 1 ? "check passes" : "checks pass"}. ${shownBy(evidence)}.${old}`;
     return { status: "pass", message };
   }
-  const gist = first.message
-    .replace(/\s+/g, " ")
-    .slice(0, 300)
-    .replace(/[^.!?。]$/, "$&.");
+  const gist = gistOf(first.message);
   const where = first.file && !gist.includes(first.file) ? `${first.file}: ` : "";
   const more = rest.length ? ` (And ${rest.length} more ${rest.length > 1 ? "findings" : "finding"}.)` : "";
   return { status: first.level === "error" ? "fail" : "unverified", message: where + gist + more };

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { TercetError } from "./errors.ts";
 
-export const MAX_ITERATIONS = 100;
+const MAX_ITERATIONS = 100;
 export const MAX_TASKS = 40;
 /** Enough steps for the highest cap, so that a run always ends on Tercet's own stop and not on LangGraph's. */
 export const RECURSION_LIMIT = MAX_ITERATIONS * 25 + MAX_TASKS * 8;

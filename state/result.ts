@@ -51,6 +51,21 @@ export interface RunResult {
   newTests?: string[];
 }
 
+export function asSentence(text: string): string {
+  return text.replace(/[^.!?。]$/, "$&.");
+}
+
+/** A failure as one sentence of a message, without its stack. */
+export function gistOf(failure: string): string {
+  return asSentence(
+    failure
+      .replace(/\n\s+at .*/g, "")
+      .replace(/\s+/g, " ")
+      .trim()
+      .slice(0, 300),
+  );
+}
+
 /** Any other ending can be resumed. */
 export function isFinal({ status }: RunResult): boolean {
   return status === "pass" || status === "fail" || status === "unverified";

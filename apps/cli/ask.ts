@@ -1,18 +1,21 @@
 import { createInterface } from "node:readline/promises";
 import { print } from "./output.ts";
 
-/** Asks at the terminal. Empty if the user gave no answer. A secret is not echoed. */
-export async function askUser(question: string, isSecret: boolean = false): Promise<string> {
-  print(question, process.stderr);
+export const canAsk = (): boolean => Boolean(process.stdin.isTTY && process.stderr.isTTY);
+
+/** Asks at the terminal. Gives nothing after Ctrl-C or Ctrl-D. A secret is not echoed. */
+export async function askUser(question: string, isSecret: boolean = false): Promise<string | undefined> {
+  // This turns the terminal's own echo off, so it comes before the question.
   const terminal = createInterface({
     input: process.stdin,
     output: isSecret ? undefined : process.stderr,
     terminal: true,
   });
-  const closed = new Promise<string>((resolve) =>
-    terminal.on("close", () => resolve("")).on("SIGINT", () => resolve("")),
-  );
-  const answer = await Promise.race([terminal.question("> ").catch(() => ""), closed]);
+  print(question, process.stderr, "bold");
+  if (isSecret) process.stderr.write("> ");
+  const closed = new Promise<undefined>((resolve) => terminal.on("close", () => resolve(undefined)));
+  const answer = await Promise.race([terminal.question("> ").catch(() => undefined), closed]);
   terminal.close();
-  return answer.trim();
+  if (isSecret || answer === undefined) process.stderr.write("\n");
+  return answer?.trim();
 }

@@ -6,13 +6,17 @@ import { readUserText } from "../../services/text-file.ts";
 import { TercetError } from "../../state/errors.ts";
 import { Limits, type RunRequest } from "../../state/options.ts";
 import { EXIT_CODES, type RunResult } from "../../state/result.ts";
-import { askUser } from "./ask.ts";
+import { askUser, canAsk } from "./ask.ts";
 import { interruptSignal } from "./interrupt.ts";
+import { withKey } from "./key.ts";
 import { print, printJson } from "./output.ts";
 import type { Invocation } from "./program.ts";
 import { showProgress } from "./progress.ts";
 import { printSummary } from "./summary.ts";
 import { withStore } from "./store.ts";
+
+/** After an answer at the terminal, these would only repeat what is on the screen. */
+const ECHOES = ["start", "answer"];
 
 type Start = (options: DriveOptions & { host: Host }) => Promise<RunResult>;
 
@@ -24,10 +28,16 @@ export async function drive(graph: Graph, host: Host, json: boolean, start: Star
     return action({ host, signal, onEvent }).finally(stop);
   };
   let result = await step(start);
-  while (result.status === "paused" && process.stdin.isTTY && process.stderr.isTTY && !json) {
+  while (result.status === "paused" && canAsk() && !json) {
     const [id, answer] = [result.runId ?? "", await askUser(result.message.split(" Answer with: ")[0] ?? "")];
     if (!answer) break;
-    result = await step((options) => resumeGraph(graph, id, { ...options, answer }));
+    result = await step(({ onEvent, ...options }) =>
+      resumeGraph(graph, id, {
+        ...options,
+        answer,
+        onEvent: (event) => ECHOES.includes(event.type) || onEvent?.(event),
+      }),
+    );
   }
 
   process.exitCode = EXIT_CODES[result.status];
@@ -60,7 +70,8 @@ async function begin(
   const request = { ...flags, checks: flags.check, requirement, ...extra };
   const graph = !name && script ? script : await graphNamed(name ?? "code", script);
   if (flags.github) return (await import("./github.ts")).asGitHubStep(graph, request, host);
-  await drive(graph, host, flags.json, (options) => runGraph(graph, request, options));
+  const keyed = graph.name === "check" || flags.json ? host : await withKey(host);
+  await drive(graph, keyed, flags.json, (options) => runGraph(graph, request, options));
 }
 
 export const run = withStore((invocation, host) => {

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CONFIG_FILE } from "../../project/config.ts";
 import { createRun, type Host, openRun } from "../../runtime/open-run.ts";
@@ -11,9 +11,9 @@ import { EXIT_CODES } from "../../state/result.ts";
 import { byId, isRed, passing } from "../../state/tests.ts";
 import { freezeChecks, type Ran, runBaseline, whyDead } from "../../verify/baseline.ts";
 import { obstacleOf } from "../../verify/obstacles.ts";
-import { askUser } from "./ask.ts";
 import { interruptSignal } from "./interrupt.ts";
-import { formatSeconds, print, printJson } from "./output.ts";
+import { withKey } from "./key.ts";
+import { asTyped, formatSeconds, print, printJson } from "./output.ts";
 import { withStore } from "./store.ts";
 
 const MAX_FAILURES = 5;
@@ -54,7 +54,7 @@ async function describe(run: Run, base: string, ran: Ran): Promise<Tried> {
 }
 
 function linesOf({ dir, command, passed, failed, ms, failures, problem }: Tried): string[] {
-  const head = `${failed ? "✗" : "✓"} ${dir}: ${command}: ${passed} pass, ${failed} fail, ${formatSeconds(ms)}`;
+  const head = `${failed ? "✗" : "✓"} ${dir === "." ? "" : `${dir}: `}${command}: ${passed} pass, ${failed} fail, ${formatSeconds(ms)}`;
   if (problem) return [head, `    ${problem}`];
   return [
     head,
@@ -87,22 +87,12 @@ ${sections.join("\n\n")}
 `;
 }
 
-/** Gives what is still wrong with the model settings, after asking for a key at a terminal if that is what they lack. */
-async function settleKey({ environment }: Host, canAsk: boolean): Promise<string | undefined> {
+function settingsProblem({ environment }: Host): string | undefined {
   try {
     readModelSettings(environment.layers);
     return undefined;
   } catch (error) {
-    const name = /^\w+_API_KEY(?= is not set)/.exec(messageOf(error))?.[0];
-    const key =
-      name && canAsk && (await askUser(`Paste your ${name}, or press Enter to set it later.`, true));
-    if (!key) return messageOf(error);
-    if (!/^[\w.-]+$/.test(key))
-      throw new TercetError("input", "That is not a key", "Run tercet init again, and paste the key alone.");
-    const file = join(environment.home, ".env");
-    appendFileSync(file, `\n${name}=${key}\n`, { mode: 0o600 });
-    print(`Saved in ${file}.`, process.stderr);
-    return undefined;
+    return messageOf(error);
   }
 }
 
@@ -128,7 +118,7 @@ export const init = withStore(async ({ flags }, host) => {
   const file = join(run.spec.dir, CONFIG_FILE);
   const isNew = !existsSync(file);
   if (isNew) writeFileSync(file, configFor(await run.project.components()), { flag: "wx" });
-  const settings = await settleKey(host, !flags.json && process.stdin.isTTY && process.stderr.isTTY);
+  const settings = settingsProblem(flags.json ? host : await withKey(host));
 
   const ok = checks.every(({ problem, failures }) => !problem && failures.every(({ remedy }) => !remedy));
   process.exitCode = ok ? 0 : EXIT_CODES.error;
@@ -138,8 +128,12 @@ export const init = withStore(async ({ flags }, host) => {
       `No tests were found. A run writes the first ones. If there are some, set \`test\` in ${CONFIG_FILE}.`,
     );
   print(`${isNew ? "Wrote" : "Kept"} ${file}.`);
-  print(
-    settings ??
-      (ok ? 'Next: tercet run "your task"' : "Mend what cannot run, then try again with: tercet init"),
-  );
+  if (settings) print(settings);
+  if (!ok) print(asTyped("Mend what cannot run, then try again with: tercet init"));
+  else
+    print(
+      asTyped(
+        settings ? "With no model, you can judge a change: tercet check" : 'Next: tercet run "your task"',
+      ),
+    );
 });

@@ -1,11 +1,18 @@
 import { writeFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
-import { moveChange, patchOf, prune as pruneStore, readHistory } from "../../runtime/history.ts";
+import {
+  moveChange,
+  patchOf,
+  prune as pruneStore,
+  readHistory,
+  recheckApplied,
+} from "../../runtime/history.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES } from "../../state/result.ts";
-import { print, printJson, type Style } from "./output.ts";
+import { print, printJson, printVerbatim, type Style } from "./output.ts";
+import { titleOf } from "./listings.ts";
 import { Narrator } from "./progress.ts";
-import { printSummary } from "./summary.ts";
+import { printEnding, printSummary } from "./summary.ts";
 import { keptEvidence } from "../../state/proof.ts";
 import { type DiffLine, markDiff } from "../report/marked-diff.ts";
 import { withStore } from "./store.ts";
@@ -14,10 +21,10 @@ export const show = withStore(async ({ argument: id, flags }, { store }) => {
   const [{ spec, result }, events] = [await store.get(id), await store.events(id)];
   if (flags.json) return printJson({ ...result, requirement: spec.requirement, dir: spec.dir, events });
   if (flags.logs) {
-    for (const { data } of await store.blobs(id, "log/%")) print(gunzipSync(data).toString());
+    for (const { data } of await store.blobs(id, "log/%")) printVerbatim(gunzipSync(data).toString());
     return;
   }
-  print(`${spec.requirement}\nin ${spec.dir}\n`);
+  print(`${titleOf(spec.requirement)}\nin ${spec.dir}\n`);
   const narrator = new Narrator();
   for (const event of events) {
     const line = narrator.describe(event);
@@ -35,9 +42,8 @@ const DIFF_STYLES: Partial<Record<DiffLine["kind"], Style>> = {
 
 function printMarked(lines: DiffLine[]): void {
   for (const { text, kind, ran } of lines)
-    print(
+    printVerbatim(
       `${ran === undefined ? " " : ran ? "✓" : "✗"} ${text}`,
-      process.stdout,
       ran === false ? "yellow" : DIFF_STYLES[kind],
     );
   if (lines.some(({ ran }) => ran !== undefined))
@@ -54,14 +60,24 @@ export const diff = withStore(async ({ argument: id, flags }, { store }) => {
 });
 
 function mover(direction: "apply" | "undo"): ReturnType<typeof withStore> {
-  return withStore(async ({ argument: id, flags }, { store }) => {
+  return withStore(async ({ argument: id, flags }, host) => {
+    const { store } = host;
     const files = await moveChange(store, id, direction);
     const { spec, result } = await store.get(id);
     const [inFolder, inBranch] = direction === "apply" ? ["Applied", "Made"] : ["Undone", "Removed"];
     const done = spec.branch ? `${inBranch} the branch ${spec.branch}` : inFolder;
     const message = `${done} in ${spec.dir}: ${files.join(", ")}`;
-    if (flags.json) printJson({ ...result, files, message });
-    else print(message);
+    if (!flags.json) print(message);
+    const checked = direction === "apply" ? await recheckApplied(host, id) : undefined;
+    if (checked?.status === "fail" || checked?.status === "error")
+      process.exitCode = EXIT_CODES[checked.status];
+    if (flags.json)
+      printJson({
+        ...(checked ?? result),
+        files,
+        message: checked ? `${message}. ${checked.message}` : message,
+      });
+    else if (checked) printEnding(checked);
   });
 }
 export const apply = mover("apply");
@@ -71,7 +87,7 @@ export const verify = withStore(async ({ argument: id, flags }, host) => {
   const result = await (await import("../../runtime/recheck.ts")).recheck(host, id);
   process.exitCode = EXIT_CODES[result.status];
   if (flags.json) printJson(result);
-  else print(`${result.status.toUpperCase()}: ${result.message}`);
+  else printEnding(result);
 });
 
 export const report = withStore(async ({ argument: id, flags }, { store }) => {

@@ -1,8 +1,22 @@
+import { NO_REQUIREMENT } from "../../state/options.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
-import { formatCost, print, printJson, table } from "./output.ts";
+import { asTyped, formatCost, print, printJson, table } from "./output.ts";
 import { withStore } from "./store.ts";
+import { clip } from "./wrap.ts";
 
 const SHOWN_RUNS = 50;
+const NARROW = 72;
+
+/** One line a row. A narrow terminal does without the `minor` columns. */
+function printTable(rows: string[][], minor: number[]): void {
+  const columns = process.stdout.columns || Infinity;
+  const kept = rows.map((row) => row.filter((_, index) => columns >= NARROW || !minor.includes(index)));
+  print(table(kept).replace(/.+/g, (line) => clip(line, columns)));
+}
+
+export function titleOf(requirement: string): string {
+  return requirement.startsWith(NO_REQUIREMENT.slice(0, 50)) ? "(no requirement)" : requirement;
+}
 
 export const runs = withStore(async ({ flags }, { store }) => {
   if (flags.json) return printJson((await store.list()).map(({ result }) => result));
@@ -14,13 +28,10 @@ export const runs = withStore(async ({ flags }, { store }) => {
       new Date(created).toISOString().slice(0, 16).replace("T", " "),
       result.status,
       formatCost(result.usage.costUsd),
-      title.slice(0, 60),
+      titleOf(title),
     ]);
-  print(
-    rows.length
-      ? table([["Run", "Started (UTC)", "Status", "Cost", "Requirement"], ...rows])
-      : "No runs yet.",
-  );
+  if (!rows.length) return print(asTyped('No runs yet. Begin with: tercet run "your task"'));
+  printTable([["Run", "Started (UTC)", "Status", "Cost", "Requirement"], ...rows], [1, 3]);
   if (listed.length > SHOWN_RUNS) print(`The latest ${SHOWN_RUNS} are shown; --json lists all.`);
 });
 
@@ -52,5 +63,6 @@ export const costs = withStore(async ({ flags }, { store }) => {
     ),
     ["", "", "", "", "", ""],
   ]);
-  print(spending.length ? table(rows).trimEnd() : "No model calls yet.");
+  if (spending.length) printTable(rows.slice(0, -1), [2, 3, 4]);
+  else print("No model calls yet.");
 });

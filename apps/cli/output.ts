@@ -1,16 +1,47 @@
+import { basename, relative } from "node:path";
 import { stripVTControlCharacters, styleText } from "node:util";
 import type { Usage } from "../../state/result.ts";
+import { COMMAND, GUTTER, wrap } from "./wrap.ts";
 
 export type Style = Parameters<typeof styleText>[0];
+
+const ACCENTS = new RegExp(`${GUTTER}.*|[✓✗](?= )|^\\?(?= )|${COMMAND.source}`, "gm");
+const ACCENT_STYLES: Record<string, Style> = { "│": "dim", "✓": "green", "✗": "red", "?": "yellow" };
 
 /** Text from models and projects must not move the cursor, retitle the window or reorder a line. */
 export function harmless(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]|[\u202A-\u202E\u2066-\u2069]/gu, "");
 }
 
+/** Prints code or a log, line for line. */
+export function printVerbatim(text: string, style?: Style): void {
+  process.stdout.write(`${painted(harmless(text), process.stdout, style)}\n`);
+}
+
+function painted(text: string, stream: NodeJS.WriteStream, style?: Style): string {
+  return style && stream.isTTY && stream.hasColors()
+    ? styleText(style, text, { validateStream: false })
+    : text;
+}
+
+/** At a terminal the text is fitted to its width, marks and commands are coloured, and code is dimmed. */
 export function print(text: string, stream: NodeJS.WriteStream = process.stdout, style?: Style): void {
   const safe = harmless(text);
-  stream.write(`${style && stream.isTTY && stream.hasColors() ? styleText(style, safe) : safe}\n`);
+  const fitted = stream.isTTY && stream.columns ? wrap(safe, stream.columns) : safe;
+  const shown = style
+    ? painted(fitted, stream, style)
+    : fitted.replace(ACCENTS, (part) => painted(part, stream, ACCENT_STYLES[part[0]!] ?? "cyan"));
+  stream.write(`${shown}\n`);
+}
+
+/** A message's `tercet …`, as it is typed by someone who began with `npm start` or a graph script. */
+export function asTyped(message: string): string {
+  const { npm_package_name: name, npm_lifecycle_event: event = "" } = process.env;
+  const started = process.argv[1] ?? "";
+  if (/^tercet(\.js)?$/.test(basename(started))) return message;
+  const isNpm = name === "tercet" && ["start", "demo"].includes(event);
+  const command = isNpm ? "npm start --" : `node ${relative(".", started)}`;
+  return message.replace(/(?<=`|: |see )tercet(?= [a-z-])/gi, () => command);
 }
 
 export function printJson(value: unknown): void {

@@ -4,7 +4,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { asTercetError, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES, resultWithoutRun } from "../../state/result.ts";
 import { tuneForOneRun } from "./engine.ts";
-import { print, printJson } from "./output.ts";
+import { asTyped, print, printJson } from "./output.ts";
 
 /** What every command is given: its argument, its flags, and the graph of the script that was started. */
 export interface Invocation {
@@ -221,7 +221,7 @@ export async function main(script?: Graph): Promise<void> {
         ? new TercetError("usage", thrown.message.replace(/^error: /, ""), "See tercet --help.")
         : asTercetError(thrown);
     if (args.includes("--json")) printJson(resultWithoutRun(status, message));
-    print(`tercet: ${message}`, process.stderr);
+    print(`tercet: ${asTyped(message)}`, process.stderr);
     process.exitCode = EXIT_CODES[status];
   }
 }

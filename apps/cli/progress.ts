@@ -5,6 +5,7 @@ import { numberedCriteria, type Plan } from "../../state/plan.ts";
 import { describeCheck } from "../../state/project.ts";
 import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
 import { formatSeconds, print, type Style } from "./output.ts";
+import { GUTTER } from "./wrap.ts";
 
 /** Nodes with nothing of their own to say on an ordinary run. */
 const QUIET = ["approval", "install", "merge", "judge", "deliver"];
@@ -14,7 +15,7 @@ const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const REMINDER_MS = 20_000;
 
 const wholeSeconds = (ms: number): string => `${Math.ceil(ms / 1000)} s`;
-const indent = (lines: string[]): string => lines.join("\n").replace(/^/gm, "    ");
+const indent = (lines: string[], mark: string = ""): string => lines.join("\n").replace(/^/gm, `    ${mark}`);
 
 function planLines(plan: Plan): string[] {
   return [
@@ -40,7 +41,8 @@ function evidenceLines({
 }: Evidence): string[] {
   if (brokenSuite ?? gaps) return [`back to the tester: ${brokenSuite ?? gaps}`];
   const gist = (message: string): string =>
-    (/^.*(Error|assert|expected).*$/im.exec(message)?.[0] ?? message.split("\n")[0] ?? "")
+    (/^.*(Error|assert|expected)(.*:\s*\n)?.*$/im.exec(message)?.[0] ?? message.split("\n")[0] ?? "")
+      .replace(/\s+/g, " ")
       .trim()
       .slice(0, 160);
   return [
@@ -80,7 +82,7 @@ export class Narrator {
         const tokens = calls ? `, ${inputTokens} tokens in, ${outputTokens} out` : "";
         return QUIET.includes(event.node) || (event.node === "reviewer" && !calls)
           ? undefined
-          : [`✓ ${event.node}  ${formatSeconds(event.ms)}${tokens}`, "cyan"];
+          : [`✓ ${event.node}  ${formatSeconds(event.ms)}${tokens}`, "dim"];
       }
       case "retry": {
         const { node, error, at, waitMs = 0 } = event;
@@ -100,7 +102,7 @@ export class Narrator {
       case "draft":
         return [
           event.files.length
-            ? `  ${event.node}:\n${indent([event.preview])}`
+            ? `  ${event.node}:\n${indent([event.preview.trimEnd()], GUTTER)}`
             : `  ${event.node}: changed nothing`,
         ];
       case "evidence":

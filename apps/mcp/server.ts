@@ -6,7 +6,7 @@ import { z } from "zod";
 import { graph as check } from "../../graphs/check.ts";
 import { graph as code } from "../../graphs/code.ts";
 import manifest from "../../package.json" with { type: "json" };
-import { moveChange, readHistory } from "../../runtime/history.ts";
+import { moveChange, readHistory, recheckApplied } from "../../runtime/history.ts";
 import { type Host, secretsOf } from "../../runtime/open-run.ts";
 import { maskedDiff } from "../../services/secrets/survey.ts";
 import { checkProjectDir } from "../../services/workspace/places.ts";
@@ -136,7 +136,9 @@ function createServer(host: Host, tasks: Tasks): McpServer {
       if (tasks.running.has(runId)) throw new Error("The run has not ended. Call status.");
       if (status !== "pass" && spec.graph !== "check" && !evenWithoutPass)
         throw new Error(`The run ended as "${status}". To take its change anyway, set evenWithoutPass.`);
-      return text({ runId, status, applied: await moveChange(store, runId, "apply") });
+      const applied = await moveChange(store, runId, "apply");
+      const checked = await recheckApplied(host, runId);
+      return text({ runId, status: checked?.status ?? status, applied, message: checked?.message });
     },
   );
   return server;

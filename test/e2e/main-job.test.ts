@@ -243,11 +243,10 @@ describe("the command", () => {
 
   test("as a graph script works in a new folder under workspaces/", async () => {
     const w = await world();
-    const { json } = await launch(
-      [process.execPath, join(ROOT, "graphs/code.ts"), "add", "--json"],
-      w.dir,
-      w.env,
-    ).ended;
+    const script = (...args: string[]) =>
+      launch([process.execPath, join(ROOT, "graphs/code.ts"), ...args], w.dir, w.env).ended;
+    const { json } = await script("add", "--json");
+    expect((await script("show", json.runId)).stdout).toMatch(/`node \S+graphs\/code.ts undo /);
     expect(readFileSync(join(w.dir, "workspaces", json.runId, "add.js"), "utf8")).toBe(GOOD);
   });
 

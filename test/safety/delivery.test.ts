@@ -54,6 +54,16 @@ describe("if the folder moves on", () => {
     expect(await deliver()).toEqual(["add.js", "add.test.js"]);
   });
 
+  test("before an apply, the checks run again and a failure is exit 1", async () => {
+    const w = await editing((dir) => writeFiles(dir, renamed));
+    const { runId } = await w.run({ deliver: false });
+    expect(await w.cli("apply", runId!)).toMatchObject({
+      exit: 1,
+      stdout: expect.stringMatching(/^Applied.*\nFAIL: The folder had changed.*c1 adds.*tercet undo/),
+    });
+    expect(w.files()).toMatchObject({ ...renamed, "add.js": code });
+  });
+
   test("to another name, the old one is not made again", async () => {
     const w = await editing((dir) => renameSync(dir, `${dir}-new`));
     const { runId, status, message } = await w.run();
