@@ -105,6 +105,8 @@ export class Commands {
       isOffline,
       programs,
     );
+    if (!this.sandbox.backend.wrap)
+      Object.assign(access.env, ...LANGUAGES.map(({ toolchain }) => toolchain.unconfined));
     copy.touched = copy.hasRun = true;
     return { ...access, mounts: [...access.mounts, cache, this.mountOf(copy)] };
   }

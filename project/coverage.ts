@@ -37,6 +37,8 @@ export interface Measurement {
 /** Records which lines of one language's files run, in whatever processes a command starts. */
 export interface Meter {
   takes(path: string): boolean;
+  /** Whether it needs a whole build of its own. */
+  buildsApart?: boolean;
   start(job: Measuring): Promise<Measurement | undefined>;
 }
 

@@ -16,6 +16,18 @@ export interface TestSettings {
   kept?: Record<string, unknown>;
 }
 
+/** What its programs leave behind that is worth having for the next command. They must notice when it is out of date. */
+export interface Keeps {
+  /** Folders in the cache. */
+  cache?: string[];
+  /** Folders in the project. */
+  tree?: RegExp;
+  /** Whether they notice by the times of files. */
+  goesByTime?: boolean;
+  /** What to begin with: the parts of folders in the user's `dir`, each for a folder in the cache. */
+  borrows?(dir: string, files: string[]): { from: string; to: string; takes: (path: string) => boolean }[];
+}
+
 /** What a language's programs need from the host. */
 export interface Toolchain {
   /** A shell line that prints which programs run, with their paths. It must print the same inside the sandbox. */
@@ -26,6 +38,9 @@ export interface Toolchain {
   folders?(): string[];
   /** Package caches. Installing may add to them; what a check writes there vanishes. */
   caches?(): string[];
+  keeps?: Keeps;
+  /** Variables that keep them from writing in the user's folders, where no sandbox does. */
+  unconfined?: Record<string, string>;
   /** `cache` is a folder that outlasts one command. */
   env?(command: { cache: string; isOffline: boolean }): Record<string, string>;
   /** The user's settings files that offline commands need, by path, without their credentials. */

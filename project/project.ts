@@ -5,6 +5,7 @@ import type { RunRecord } from "../services/store/record.ts";
 import { readUserText } from "../services/text-file.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import type { Component } from "../state/project.ts";
+import { Caches } from "./caches.ts";
 import { type CommandParts, Commands, type Execution, type TreePackages } from "./commands.ts";
 import { findComponents } from "./components.ts";
 import { CONFIG_FILE } from "./config.ts";
@@ -21,12 +22,14 @@ export interface ProjectParts extends CommandParts {
 export class Project {
   readonly parts: ProjectParts;
   readonly packages: Packages = new Packages(this);
+  readonly caches: Caches;
   private opened?: Promise<Commands>;
   private found?: Promise<Component[]>;
   private readonly answers = new Map<string, Promise<string | undefined>>();
 
   constructor(parts: ProjectParts) {
     this.parts = parts;
+    this.caches = new Caches(this);
   }
 
   base(): Promise<string> {
@@ -40,6 +43,7 @@ export class Project {
 
   /** Runs a line with the packages of `tree`. */
   async execute(execution: Execution, tree: string): Promise<Outcome> {
+    await this.caches.forCommand(execution.copy);
     return (await this.commands()).execute({ ...execution, packages: await this.packages.of(tree) });
   }
 
@@ -49,17 +53,18 @@ export class Project {
     tree: string,
     packagesOf: () => Promise<TreePackages> = () => this.packages.of(tree),
   ): Promise<ProjectView> {
-    const ask = async (line: string, dir: string): Promise<string | undefined> => {
+    const ask = async (line: string, dir: string, builds = false): Promise<string | undefined> => {
       const packages = await packagesOf();
       return this.answers.getOrInsertComputed(
         JSON.stringify([tree, line, dir, packages.mounts]),
         async () => {
           // A question may leave files behind, so it is not asked in the copy that is being read.
           using scratch = await this.parts.copies.lease("asking", tree);
-          const { exitCode, output } = await (
+          const keepBuild = await this.caches.forQuestion(scratch, builds);
+          const { exitCode, output, stoppedFor } = await (
             await this.commands()
           ).execute({ copy: scratch, line, dir, packages, timeoutMs: 120_000 });
-          await scratch.modified();
+          if (!(await scratch.modified()).length && !stoppedFor) await keepBuild();
           return exitCode === 0 ? output : undefined;
         },
       );

@@ -35,6 +35,8 @@ export interface Runner {
   takes(path: string): boolean;
   /** The shell line that runs the frozen command with machine-readable results: on `files` alone, if it can. */
   line(command: string, files: string[] | undefined, project: ProjectView): string | Promise<string>;
+  /** For one that compiles much: a command that builds what the frozen one does, and runs no test. */
+  building?: { command(command: string): string | Promise<string>; runsNoCode?: boolean };
   parse(output: RunnerOutput): Reported[] | Promise<Reported[]>;
   /** Files to put in `$TERCET_OUT` beforehand. No name may start with "report". */
   helpers?: URL[];

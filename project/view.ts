@@ -7,15 +7,15 @@ export interface ProjectView {
   has(path: string): boolean;
   /** Empty if there is no such file. */
   text(path: string): string;
-  /** What a shell line prints in the sandbox, in this folder, if it exits 0. */
-  ask(line: string): Promise<string | undefined>;
+  /** What a shell line prints in the sandbox, in this folder, if it exits 0. One that `builds` shares the checks' caches. */
+  ask(line: string, builds?: boolean): Promise<string | undefined>;
   within(dir: string): ProjectView;
 }
 
 export interface ViewSource {
   files: string[];
   text(path: string): string;
-  ask(line: string, dir: string): Promise<string | undefined>;
+  ask(line: string, dir: string, builds?: boolean): Promise<string | undefined>;
 }
 
 export function viewOf(
@@ -33,7 +33,7 @@ export function viewOf(
     },
     has: (path) => all.has(join(dir, path)),
     text: (path) => (all.has(join(dir, path)) ? source.text(join(dir, path)) : ""),
-    ask: (line) => source.ask(line, dir),
+    ask: (line, builds) => source.ask(line, dir, builds),
     within: (inner) => viewOf(source, join(dir, inner), all),
   };
 }

@@ -8,6 +8,7 @@ import { isForBranch, makeBranch, removeBranch } from "../services/workspace/bra
 import { removeFolder } from "../services/workspace/copy.ts";
 import { deliverChange } from "../services/workspace/delivery.ts";
 import { workFolder } from "../services/workspace/places.ts";
+import { sweepShelves } from "../services/workspace/shelf.ts";
 import { projectKey, type Snapshots } from "../services/workspace/snapshots.ts";
 import type { RunResult } from "../state/result.ts";
 import type { FullResults } from "../verify/gather.ts";
@@ -112,6 +113,7 @@ export async function prune(store: Store, time: number): Promise<string[]> {
   }
   for (const { dir } of await store.list()) dirs.delete(dir);
   for (const dir of dirs) await removeFolder(join(store.home, "projects", projectKey(dir)));
+  await sweepShelves(store.home, time);
   if (removed.length) await store.db.compact();
   return removed;
 }

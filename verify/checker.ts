@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { copyFileSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import type { Building } from "../project/caches.ts";
 import type { Coverage } from "../project/coverage.ts";
 import { runnerNamed } from "../project/languages/index.ts";
 import type { Project } from "../project/project.ts";
@@ -13,6 +14,8 @@ import { idOf, isRed, isTest, type TestResult } from "../state/tests.ts";
 import { findingsIn } from "./findings.ts";
 import { failuresCounted } from "./tally.ts";
 import { measured } from "./measure.ts";
+
+const BUILD_MS = 900_000;
 
 /** A check, or the part of it that runs the given files. */
 export interface Job {
@@ -123,14 +126,17 @@ export class Checker {
 
   private async execute(
     tree: string,
-    { check, files, measure = [] }: Job,
+    { check, files, measure = [], warms }: Job & Building,
     timeoutMs: number,
   ): Promise<JobResult> {
     const { project } = this;
     const { copies, record, secrets } = project.parts;
     const { dir = ".", setup } = check;
     const runner = runnerNamed(check.runner);
+    if (!warms)
+      await project.caches.warmUp(tree, { check, measure }, (one, job) => this.execute(one, job, BUILD_MS));
     using copy = await copies.lease("checks", tree);
+    const keepBuild = await project.caches.forJob(copy, { check, measure, warms });
     const view = await project.viewIn(copy, tree);
     const own = files?.map((path) => (dir === "." ? path : path.slice(dir.length + 1)));
     const line = await runner.line(check.command, own, view.within(dir));
@@ -189,6 +195,7 @@ export class Checker {
     // Its lines are no longer those of the tree.
     for (const path of paths) delete coverage?.[path];
     const rewrote = paths.length ? { paths, tree: await copy.snapshot(paths) } : undefined;
+    if (!outcome.stoppedFor) await keepBuild();
     // Some runners print nothing but their report, and a compiler's words are then in there.
     const errors = reported.filter(({ status }) => status === "error").map(({ message }) => message);
     await record.log(

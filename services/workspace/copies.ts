@@ -20,11 +20,14 @@ export class Copies {
   /** A copy in which a command has run goes only to the same `user` again, since it keeps that command's build cache. */
   async lease(user: string, tree: string): Promise<Lease> {
     const idle = [...this.idle.keys()];
+    const purpose = `${user} ${tree}`;
     const copy =
+      idle.find((other) => other.hasRun && other.purpose === purpose) ??
       idle.find((other) => other.hasRun && this.idle.get(other) === user) ??
       idle.find((other) => !other.hasRun) ??
       new Copy(this.snapshots, join(this.folder, String(this.count++)));
     this.idle.delete(copy);
+    copy.purpose = purpose;
     await copy.reset(tree);
     return Object.assign(copy, { [Symbol.dispose]: () => void this.idle.set(copy, user) });
   }

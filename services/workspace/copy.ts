@@ -1,5 +1,15 @@
 import { randomUUID } from "node:crypto";
-import { lstatSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  lstatSync,
+  lutimesSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  type Stats,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { IS_MAC } from "../platform.ts";
 import { runProcess } from "../process.ts";
@@ -25,7 +35,7 @@ export async function removeFolder(folder: string): Promise<void> {
 /** A private working folder for one tree at a time. Git's files lie outside it, out of a model's reach. */
 export class Copy {
   readonly dir: string;
-  /** Build caches. Each copy has its own, so that what a coder runs cannot plant anything for the verifier. */
+  /** Build caches, which `Caches` fills for each lease. */
   readonly cacheDir: string;
   private readonly index: string;
   /** What it held at the last reset or snapshot. */
@@ -40,6 +50,12 @@ export class Copy {
   touched = false;
   /** Whether any command has ever run here. */
   hasRun = false;
+  /** Who has leased it, and for which tree. */
+  purpose = "";
+  /** Whether its cache has been readied since the last reset. */
+  isFilled = false;
+  /** The ctime of each file that has been given a time. */
+  private readonly dated = new Map<string, number>();
   private readonly snapshots: Snapshots;
   readonly folder: string;
 
@@ -60,10 +76,12 @@ export class Copy {
   async reset(tree: string): Promise<this> {
     const isDirty = this.touched || this.unsaved.size > 0;
     this.seen = new Seen();
+    this.isFilled = false;
     for (const paths of [this.written, this.unsaved, this.repositories]) paths.clear();
     if (tree === this.tree && !isDirty) return this;
     try {
       if (isDirty) await this.git(["clean", "-ffdxq"]);
+      if (isDirty) this.exposeChanges();
       await this.checkOut(tree);
     } catch {
       await Promise.all([this.dir, this.index].map(removeFolder));
@@ -78,6 +96,65 @@ export class Copy {
   async checkOut(tree: string): Promise<void> {
     await this.git(["read-tree", "--reset", "-u", tree]);
     this.tree = tree;
+  }
+
+  /** Gives the tree's files these times. A file that has been written gets one that is no earlier than `written`. */
+  async setTimes(times: Map<string, number>, written: number): Promise<void> {
+    const now = Math.max(written, Date.now());
+    let isStale = false;
+    this.dated.clear();
+    for (const [path, time] of new Map([
+      ...times,
+      ...this.written.values().map((own) => [own, now] as const),
+    ])) {
+      const file = join(this.dir, path);
+      let stats = lstatSync(file, { throwIfNoEntry: false });
+      if (stats && Math.round(stats.mtimeMs) !== time) {
+        lutimesSync(file, time / 1000, time / 1000);
+        [stats, isStale] = [lstatSync(file), true];
+      }
+      if (stats) this.dated.set(path, stats.ctimeMs);
+    }
+    if (isStale) await this.git(["update-index", "-q", "--ignore-missing", "--refresh"]);
+  }
+
+  /** The times that those files have now. */
+  times(isWanted: (path: string) => boolean): Map<string, number> {
+    const timeOf = (path: string): number => Math.round(lstatSync(join(this.dir, path)).mtimeMs);
+    return new Map(
+      this.dated
+        .keys()
+        .filter(isWanted)
+        .map((path) => [path, timeOf(path)]),
+    );
+  }
+
+  /** Git compares whole seconds, and so can miss a change to an old file whose time was then put back. */
+  private exposeChanges(): void {
+    for (const [path, ctime] of this.dated) {
+      const stats = this.statOf(path);
+      const isHidden = stats && stats.ctimeMs !== ctime && stats.mtimeMs < stats.ctimeMs;
+      if (isHidden && !linkOnTheWay(this.dir, dirname(path)))
+        lutimesSync(join(this.dir, path), new Date(), new Date());
+    }
+  }
+
+  private statOf(path: string): Stats | undefined {
+    try {
+      return lstatSync(join(this.dir, path));
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** The folders that are not the tree's, of those that `isWanted`. */
+  async output(isWanted: (folder: string) => boolean): Promise<string[]> {
+    const paths = splitNul(await this.git(["ls-files", "-z", "--others", "--directory"]));
+    return paths.flatMap((path) => (path.endsWith("/") ? path.slice(0, -1) : [])).filter(isWanted);
+  }
+
+  async removeOutput(isWanted: (folder: string) => boolean): Promise<void> {
+    for (const folder of await this.output(isWanted)) await removeFolder(join(this.dir, folder));
   }
 
   /** Git does not look into a repository within the folder, so its `.git` is set aside meanwhile. */
@@ -104,6 +181,7 @@ export class Copy {
 
   /** The files of the tree that were changed or deleted since the last reset or snapshot. */
   async modified(): Promise<string[]> {
+    this.exposeChanges();
     const entries = splitNul(
       await this.git(["ls-files", "-z", "-t", "--modified", "--others", "--directory"]),
     );
@@ -180,10 +258,13 @@ export class Copy {
   write(path: string, bytes: Buffer | string): void {
     const real = this.resolve(path);
     const file = join(this.dir, real);
-    if (lstatSync(file, { throwIfNoEntry: false })?.isFile() === false)
-      throw new Error(`${path} is not a file.`);
+    const old = lstatSync(file, { throwIfNoEntry: false });
+    if (old?.isFile() === false) throw new Error(`${path} is not a file.`);
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, bytes, { mode: bytes.indexOf("#!") === 0 ? 0o777 : 0o666 });
+    // Python takes a file of the same second and size for the one that it has compiled.
+    const nextSecond = old && this.isFilled ? Math.floor(old.mtimeMs / 1000) + 1 : 0;
+    if (nextSecond * 1000 > lstatSync(file).mtimeMs) lutimesSync(file, nextSecond, nextSecond);
     this.written.add(real);
     this.unsaved.add(real);
   }

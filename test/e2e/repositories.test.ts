@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { appendFileSync, chmodSync, statSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Snapshots } from "../../services/workspace/snapshots.ts";
@@ -113,11 +115,14 @@ test("a regression fails with no call to the reviewer", async () => {
 });
 
 test("a flaky test is neither a regression nor a witness", async () => {
-  // The build cache is the one folder that outlasts a check, so it can count runs.
-  const flaky =
-    'test("flips", () => { const fs = require("fs"), f = process.env.XDG_CACHE_HOME + "/n"; fs.appendFileSync(f, "x"); assert.notEqual(fs.statSync(f).size, 2); });';
+  // No file outlasts the checks of one tree, so a server counts the runs.
+  let count = 0;
+  await using server = createServer((_, response) => response.end(String(++count))).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as any;
+  const flaky = `test("flips", async () => assert.notEqual(await (await fetch("http://127.0.0.1:${port}")).text(), "2"));`;
   const w = await world(FIXING, { ...BUGGY, "flaky.test.js": jsTest(flaky) });
-  const { status, runId } = await w.run({ maxIterations: 1 });
+  const { status, runId } = await w.run({ maxIterations: 1, allowPort: [port] });
   expect(status).toBe("pass");
   expect((await w.events(runId, "evidence"))[0].evidence).toMatchObject({
     flaky: ["flaky.test.js::flips"],

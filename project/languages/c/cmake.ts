@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { basename } from "node:path";
+import { shellWords } from "../../../services/process.ts";
 import { parseJunit } from "../../junit.ts";
 import type { TestSettings } from "../../language.ts";
 import { REPORT, type Runner } from "../../runner.ts";
@@ -9,6 +10,9 @@ import type { ProjectView } from "../../view.ts";
 
 export const CORES = "$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)";
 const BUILD = '"$XDG_CACHE_HOME/cmake$PWD"';
+const TARGET = /^add_(executable|library)$/;
+const OF_A_TARGET = /^(target_\w+|add_test|set_tests_properties|\w+_discover_tests)$/;
+export const SOURCE = /\.(c|cc|cpp|cxx|h|hh|hpp|hxx)$/;
 const TEST_OPTION = /^(?!.*(DISABLE|SKIP|NO_|FUZZ|CUDA|SYSTEM|EXTERNAL))(\w+_)?(UNIT_?)?TEST(S|ING)?$/i;
 
 export const isCMakeFile = (path: string): boolean =>
@@ -88,6 +92,29 @@ export function cmakeTestSettings(text: string): TestSettings {
   };
 }
 
+/**
+ * CMake remembers options and compilers, and leaves the programs of targets that are gone. So trees share a build only
+ * if they differ by added targets, tests and sources. One that did not get as far as its tests is configured afresh.
+ */
+function chooseBuild(project: ProjectView): string {
+  const calls = project.files.filter(isCMakeFile).flatMap((path) => callsIn(project.text(path)));
+  const targets = calls.flatMap(({ name, words }) => (TARGET.test(name) ? words.slice(0, 1) : []));
+  const settings = calls
+    .filter(({ name }) => !TARGET.test(name) && !OF_A_TARGET.test(name))
+    .map(({ name, words }) => [
+      name,
+      words.filter((word) => !/^(set|list)$/.test(name) || !SOURCE.test(word)),
+    ]);
+  const tools = `\${CC:-cc} --version; cmake --version; env | grep -E '^(CC|CXX|[A-Z]*FLAGS|CMAKE_[A-Z_]*|XDG_CACHE_HOME)=' | sort`;
+  const key = `${hash("sha256", JSON.stringify(settings)).slice(0, 12)}-$({ pwd; ${tools}; } 2>&1 | cksum | tr ' ' -)`;
+  return `XDG_CACHE_HOME="$XDG_CACHE_HOME/cmake/${key}"
+printf '%s\\n' ${shellWords(["-", ...targets])} >"$TERCET_OUT/targets"
+! grep -qsvxF -f "$TERCET_OUT/targets" "$XDG_CACHE_HOME/targets" || rm -rf "$XDG_CACHE_HOME"
+mkdir -p "$XDG_CACHE_HOME"; cp "$TERCET_OUT/targets" "$XDG_CACHE_HOME"
+trap '[ $? = 0 ] || [ -e ${REPORT} ] || rm -f ${BUILD}/CMakeCache.txt' EXIT
+`;
+}
+
 export const ctest: Runner = {
   name: "ctest",
   guide:
@@ -102,17 +129,10 @@ export const ctest: Runner = {
         ? { from: first.to, to: first.to, text: ` --output-junit ${REPORT} --test-output-size-failed 20000` }
         : [],
     );
-    // CMake remembers options, so trees share a build only if their CMake files are the same.
-    const key = hash(
-      "sha256",
-      project.files
-        .filter(isCMakeFile)
-        .map((path) => project.text(path))
-        .join(),
-    );
-    const apart = whole.includes(BUILD) ? `XDG_CACHE_HOME="$XDG_CACHE_HOME/${key.slice(0, 12)}"; ` : "";
+    const apart = whole.includes(BUILD) ? chooseBuild(project) : "";
     return `${apart}export CMAKE_BUILD_PARALLEL_LEVEL=${CORES}; ${splice(whole, edits)}`;
   },
+  building: { command: (command) => `${command} -N` },
   parse: ({ reports }) =>
     parseJunit(reports, ({ name, failure, skipped: [skip] = [], "system-out": [output] = [] }) => ({
       name,

@@ -1,10 +1,8 @@
 import type { Language } from "../../language.ts";
 import { checkIn } from "../../steps.ts";
-import { cmakeTestSettings, commandFor, ctest, isCMakeFile } from "./cmake.ts";
+import { cmakeTestSettings, commandFor, ctest, isCMakeFile, SOURCE } from "./cmake.ts";
 import { components, isTestFile } from "./components.ts";
 import { grammar } from "./grammar.ts";
-
-const SOURCE = /\.(c|cc|cpp|cxx|h|hh|hpp|hxx)$/;
 
 /** C and C++. Their packages are the system's, so there is no installer. */
 export const c: Language = {
@@ -24,6 +22,7 @@ export const c: Language = {
     identify: "${CC:-cc} --version | head -1; cmake --version | head -1",
     variables: /^(CMAKE_(PREFIX_PATH|GENERATOR|BUILD_TYPE|TOOLCHAIN_FILE)|CPATH|C(PLUS)?_INCLUDE_PATH)$/,
     folders: () => process.env.CMAKE_PREFIX_PATH?.split(":") ?? [],
+    keeps: { cache: ["cmake", "measured"], goesByTime: true },
     // CMake 4 refuses a project that allows older versions, until it is told this. Users tell it once, in their own build folder.
     env: () => ({ CMAKE_POLICY_VERSION_MINIMUM: process.env.CMAKE_POLICY_VERSION_MINIMUM ?? "3.5" }),
   },

@@ -13,7 +13,7 @@ const ENDS_AT_ONCE =
 const COMPILER = `#!/bin/sh
 PATH=\${PATH#*/measured/bin:}
 { said=$("\${0##*/}" "$@" --coverage -fno-early-inlining 2>&1 >&3); } 3>&1 && { [ -z "$said" ] || printf '%s\\n' "$said" >&2; exit 0; }
-"\${0##*/}" "$@" && echo >>"$TERCET_OUT/lines-c-errors"
+"\${0##*/}" "$@" && echo >>"\${0%/*}/../plain"
 `;
 
 /** CMake remembers its compiler, so these builds have a cache of their own. */
@@ -25,6 +25,7 @@ done
 (export XDG_CACHE_HOME="$measured" PATH="$measured/bin:$PATH" GCOV_ERROR_FILE="$TERCET_OUT/lines-c-errors"
 ${line}
 ); code=$?
+[ ! -e "$measured/plain" ] || echo >>"$TERCET_OUT/lines-c-errors"
 find "$TERCET_TOP" "$measured" -name '*.gcda' -newer "$TERCET_OUT/compiler" -exec gcov --json-format --stdout {} + >"$TERCET_OUT/lines-c-counts" 2>>"$TERCET_OUT/lines-c-errors"
 exit $code`;
 
@@ -50,6 +51,7 @@ const SHAPE: Shape = {
 
 export const cMeter: Meter = {
   takes: (path) => !!c.grammar(path),
+  buildsApart: true,
   async start(job) {
     const { project, top } = job;
     // Another language's linker would not bring the library that counts.

@@ -1,6 +1,15 @@
 // Go's build cache in two layers (see `go doc cmd/go/internal/cacheprog`). The user's is only read, and what a check
 // compiles is kept in the first folder for the next check. Both have the layout that `go` itself gives a cache.
-import { mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 
@@ -9,11 +18,19 @@ const hex = (id) => Buffer.from(id, "base64").toString("hex");
 const pathOf = (folder, id, kind) => join(folder, id.slice(0, 2), `${id}-${kind}`);
 const answer = (reply) => process.stdout.write(`${JSON.stringify(reply)}\n`);
 
+/** Go finds a test's stored result by this list of what it read, which leaves out servers and child processes. */
+function isTestLog(path) {
+  const [file, start] = [openSync(path), Buffer.alloc(11)];
+  readSync(file, start);
+  closeSync(file);
+  return start.toString() === "# test log\n";
+}
+
 function get(folder, action) {
   try {
     const [, , output, size] = readFileSync(pathOf(folder, action, "a"), "utf8").split(/ +/);
     const [DiskPath, Size] = [pathOf(folder, output, "d"), Number(size)];
-    if (statSync(DiskPath).size === Size)
+    if (statSync(DiskPath).size === Size && !isTestLog(DiskPath))
       return { OutputID: Buffer.from(output, "hex").toString("base64"), Size, DiskPath };
   } catch {
     return undefined;

@@ -114,6 +114,12 @@ export const goTest: Runner = {
     ];
     return `${splice(command, edits)} >${REPORT}`;
   },
+  building: {
+    // Only flags that change how code is compiled are passed on, since others can name a program.
+    command: (command) =>
+      `go test -exec=true -vet=off ${command.match(/(?<= )--?(race|trimpath|tags[= ][\w.,]+)(?= |$)/g)?.join(" ") ?? ""}`,
+    runsNoCode: true,
+  },
   parse({ reports, project }) {
     const byPackage = Map.groupBy(jsonLines<Event>(reports), ({ Package = "" }) => Package);
     const built = byPackage.get("") ?? [];

@@ -42,6 +42,7 @@ export const toolchain: Toolchain = {
   }),
   folders: () => [buildCache(), CACHE_PROGRAM],
   caches: () => [moduleCache()],
+  keeps: { cache: ["go-build"] },
   env: ({ cache, isOffline }) => ({
     GOMODCACHE: moduleCache(),
     GOCACHE: join(cache, "go-build"),

@@ -46,6 +46,7 @@ export const java: Language = {
     ],
     caches: () => [localRepository()],
     files: () => Object.fromEntries(globalSettings().map((path) => [path, "<settings/>"])),
+    keeps: { cache: ["gradle/caches", "gradle/native"] },
     // No JVM flags for speed: without the optimising JIT, javac overflows its stack on code that compiles for the user.
     env: ({ cache }) => ({
       GRADLE_USER_HOME: join(cache, "gradle"),

@@ -85,5 +85,6 @@ export const gradle: Runner = {
       "--console=plain",
       `-Dtercet.tests=${classesIn(files, project).join(",")}`,
     ]),
+  building: { command: (command) => `${command} -x test` },
   parse,
 };

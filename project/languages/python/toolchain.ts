@@ -21,7 +21,8 @@ export const toolchain: Toolchain = {
     process.env.UV_PYTHON_INSTALL_DIR ??
       join(process.env.XDG_DATA_HOME ?? join(homedir(), ".local/share"), "uv/python"),
   ],
-  env: () => ({ PYTHONDONTWRITEBYTECODE: "1" }),
+  unconfined: { PYTHONDONTWRITEBYTECODE: "1" },
+  keeps: { tree: /(^|\/)(__pycache__|\.mypy_cache)$/, goesByTime: true },
   relocate(folder, moves) {
     const start = join(folder, "sitecustomize.py");
     if (!existsSync(start)) copyFileSync(new URL("./relocate.py", import.meta.url), start);

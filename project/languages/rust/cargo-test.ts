@@ -120,6 +120,7 @@ export const cargoTest: Runner = {
     const build = `${run("--no-run", "--message-format=json-render-diagnostics")} >>${REPORT} && `;
     return `echo ${shellWords([features])} >${REPORT}; ${values.includes("--doc") ? "" : build}${run("--no-fail-fast")}`;
   },
+  building: { command: (command) => `${command} tercet_wants_no_test` },
   parse(given) {
     const artifacts = jsonLines<Artifact>(given.reports);
     const features = artifacts[0]?.features;

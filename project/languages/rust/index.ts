@@ -43,8 +43,7 @@ async function featureFlags(
     "--all-features",
     ...(required.length ? [`--features ${shellWords([[...new Set(required)].join()])}`] : []),
   ])
-    if ((await project.within(dir).ask(`cargo check --workspace --tests ${flags}`)) !== undefined)
-      return flags;
+    if ((await project.within(dir).ask(`${COMMAND} --no-run ${flags}`, true)) !== undefined) return flags;
   return undefined;
 }
 

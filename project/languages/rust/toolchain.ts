@@ -1,8 +1,9 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { stringify } from "smol-toml";
-import type { Toolchain } from "../../language.ts";
+import { readUserText } from "../../../services/text-file.ts";
+import type { Keeps, Toolchain } from "../../language.ts";
 import { readToml, type Table } from "./crates.ts";
 
 /** Cargo reads the first of these that exists. */
@@ -39,12 +40,32 @@ function localSources(): string[] {
     .map((path) => resolve(cargoHome(".."), path));
 }
 
+/** The registry's crates in the user's `target`. Their own crates may hold what the user's variables did, and are left. */
+const builtPackages: Keeps["borrows"] = (dir, files) =>
+  files
+    .filter((path) => basename(path) === "Cargo.toml")
+    .map((manifest) => join(dirname(manifest), "Cargo.lock"))
+    .filter((lock) => lstatSync(join(dir, lock), { throwIfNoEntry: false })?.isFile())
+    .map((lock) => {
+      const { package: locked = [] } = readToml(readUserText(join(dir, lock)));
+      const plain = (name: string): string => name.replaceAll("-", "_");
+      const names = new Set(locked.flatMap(({ name, source }: Table) => (source ? plain(name) : [])));
+      const takes = (path: string): boolean => {
+        const [profile, kind, unit] = path.split("/");
+        if (!unit) return kind ? /^(build|deps|\.fingerprint)$/.test(kind) : /^(\.|debug)$/.test(profile!);
+        const name = plain(unit.replace(/-[\da-f]{16}(\..*)?$/, ""));
+        return names.has(name) || (kind === "deps" && names.has(name.replace(/^lib/, "")));
+      };
+      return { from: join(dirname(lock), "target"), to: "cargo", takes };
+    });
+
 export const toolchain: Toolchain = {
   identify: "rustc --print sysroot && cargo --version && cc -print-libgcc-file-name",
   variables: /^(CARGO_(HOME|REGISTRIES_\w+_INDEX)|RUSTUP_(HOME|TOOLCHAIN)|RUST(DOC)?FLAGS|RUST_MIN_STACK)$/,
   folders: () => [process.env.RUSTUP_HOME ?? join(homedir(), ".rustup"), ...localSources()],
   caches: () => ["registry", "git"].map(cargoHome),
   files: offlineSettings,
+  keeps: { cache: ["cargo"], goesByTime: true, borrows: builtPackages },
   env: ({ cache, isOffline }) => ({
     CARGO_TARGET_DIR: join(cache, "cargo"),
     CARGO_NET_OFFLINE: String(isOffline),
