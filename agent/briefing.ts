@@ -1,17 +1,21 @@
 import { isUtf8 } from "node:buffer";
 import { isTestPath, syntaxOf } from "../project/files.ts";
-import { declaredName } from "../state/tests.ts";
+import type { State } from "../state/graph-state.ts";
+import type { Ran } from "../verify/baseline.ts";
+import { declaredName, isRed } from "../state/tests.ts";
 import { mentions } from "../verify/findings.ts";
+import { isDocument } from "../verify/kind.ts";
 import type { Run } from "../runtime/run.ts";
 import type { Copy } from "../services/workspace/copy.ts";
 import { decodeText } from "../services/text-file.ts";
 import { estimateTokens } from "../state/chat.ts";
 import { messageOf, TercetError } from "../state/errors.ts";
 import { fenced, filesNamedIn } from "./outline.ts";
-import { namedLines, showFiles } from "./show-files.ts";
+import { linesAbout, namedLines, showFiles } from "./show-files.ts";
 import type { Failure } from "../state/evidence.ts";
 
 const MAX_FILE_TOKENS = 16_000;
+const MAX_FAILING = 40;
 
 /** Titled sections for a prompt. Empty ones are left out. */
 export function briefing(sections: Record<string, string | string[] | false | undefined>): string {
@@ -47,7 +51,11 @@ export function showDocument(run: Run, copy: Copy, path: string, isDraft: boolea
 export function namedFiles(run: Run, copy: Copy, files: string[], text: string): Promise<string> {
   // The room goes to the code before its tests.
   const paths = filesNamedIn(text, files).sort((a, b) => Number(isTestPath(a)) - Number(isTestPath(b)));
-  return showFiles(copy, paths, { tokens: roomForFiles(run), focus: namedLines(text) });
+  // A text that the user names may be the specification. One that only the plan names gets a line or two added.
+  const asked = filesNamedIn(run.spec.requirement, files);
+  const focus = (path: string, content: string): Promise<number[]> | number[] =>
+    isDocument(path) && !asked.includes(path) ? linesAbout(text, content) : namedLines(text)(path, content);
+  return showFiles(copy, paths, { tokens: roomForFiles(run), focus });
 }
 
 /** The source of the tests that `failures` are about, or all of a file that did not load. */
@@ -88,4 +96,13 @@ export function describeFailures(
 ): string {
   const shown = failures.map(({ id, message }, index) => (index < 5 ? `${id}\n${message}` : id));
   return [...shown, ...(total > failures.length ? [`(${total - failures.length} more)`] : [])].join("\n");
+}
+
+/** What fails before any change. */
+export function describeBaseline(baseline: Ran[]): State["baseline"] {
+  const failing = baseline.flatMap(({ results }) => results.filter(isRed));
+  const listed = failing
+    .slice(0, MAX_FAILING)
+    .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
+  return { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) };
 }

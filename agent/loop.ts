@@ -28,6 +28,8 @@ export interface Conversation<T> {
   desk?: ToolContext;
   temperature?: number;
   escalate?: boolean;
+  /** What has become known meanwhile. It is added to the next tool result. */
+  news?(): Promise<string>;
   /** Turns the final reply into the result. If it throws, the model is shown why and asked again. */
   conclude(text: string): T | Promise<T>;
   /** The result if the model loops, runs out of steps or keeps being refused. Without it, that is an error. */
@@ -176,12 +178,13 @@ export async function converse<T>(context: Context, conversation: Conversation<T
       repeats.set(signature, count);
       mostRepeats = Math.max(mostRepeats, count);
       onlyWrote &&= wrote;
-      const nudge =
-        count >= NUDGE_AT ? "\nYou keep making this same call. Do something else, or finish." : "";
+      const nudge = count >= NUDGE_AT ? "You keep making this same call. Do something else, or finish." : "";
+      const after = [nudge, call === calls.at(-1) && (await conversation.news?.())].filter(Boolean);
+      const added = ["", ...after].join("\n");
       prompt = appended(prompt, [
         reads.length
-          ? { role: "user", text: `${call.id}\n${fenced(text)}${nudge}` }
-          : { role: "tool", callId: call.id, text: text + nudge },
+          ? { role: "user", text: `${call.id}\n${fenced(text)}${added}` }
+          : { role: "tool", callId: call.id, text: text + added },
       ]);
     }
 

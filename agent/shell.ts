@@ -36,8 +36,8 @@ export async function runLine(run: Run, copy: Copy, line: string): Promise<Outco
 }
 
 /** A command that succeeds may be printing code, which an excerpt of its troubles would shred. */
-export function showOutcome(run: Run, outcome: Outcome): string {
-  const room = Math.min(MAX_CHARS, run.model.inputTokens / 2);
+export function showOutcome(run: Run, outcome: Outcome, maxChars: number = MAX_CHARS): string {
+  const room = Math.min(maxChars, run.model.inputTokens / 2);
   const text = excerpt(outcome.output, outcome.exitCode === 0 ? Infinity : room / 2);
   const shown =
     text.length > room

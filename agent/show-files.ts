@@ -10,11 +10,12 @@ import { fenced, GENERATED } from "./outline.ts";
 const WHOLE_TOKENS = 2500;
 const HEAD_LINES = 20;
 const MARGIN = 8;
+const MAX_PLACES = 3;
 
 export interface Showing {
   tokens: number;
   /** The lines that matter in a file. With none, it is shown whole. */
-  focus?: (path: string, text: string) => Promise<number[]>;
+  focus?: (path: string, text: string) => Promise<number[]> | number[];
   isNumbered?: boolean;
 }
 
@@ -30,6 +31,19 @@ export function namedLines(clues: string): NonNullable<Showing["focus"]> {
       )
       .flatMap((unit) => linesOf(text, unit));
   };
+}
+
+/** In a document: the start, where a changelog grows, and the first lines that hold code which `clues` quote. */
+export function linesAbout(clues: string, text: string): number[] {
+  const quoted = Array.from(
+    clues.matchAll(/`(.{4,}?)`|\w+(?:_\w|[a-zA-Z][A-Z][a-z])\w*/g),
+    ([word, code]) => code ?? word,
+  );
+  const lines = text.split("\n");
+  const found = [...new Set(quoted)]
+    .sort((a, b) => b.length - a.length)
+    .map((code) => lines.findIndex((line) => line.includes(code)) + 1);
+  return [HEAD_LINES, ...found.filter(Boolean).slice(0, MAX_PLACES)];
 }
 
 function readable(copy: Copy, path: string): string | undefined {

@@ -58,7 +58,8 @@ export function edgeOf({ next, outcome }: Pick<State, "next" | "outcome">): Deci
 }
 
 /** The PASS/FAIL edge. */
-export function afterJudge(state: State): (Decision["edge"] | Send)[] {
+export function afterJudge(state: State): (Decision["edge"] | "CONFIRM" | Send)[] {
+  if (state.next === "confirm") return ["CONFIRM"];
   return edgeOf(state) === "FAIL" ? toCoders(state, "FAIL") : [edgeOf(state)];
 }
 
@@ -75,8 +76,12 @@ export function passOrFail({ next }: Pick<State, "next">): "coder" | "deliver" {
   return next === "deliver" ? "deliver" : "coder";
 }
 
-export function afterGivenChange({ next }: Pick<State, "next">): "PLAN" | "NO_PLAN" | "NO_CHANGE" {
-  return next === "deliver" ? "NO_CHANGE" : next === "plan" ? "PLAN" : "NO_PLAN";
+export function afterConfirm({ next }: Pick<State, "next">): "DONE" | "NEWS" {
+  return next === "review" ? "NEWS" : "DONE";
+}
+
+export function afterGivenChange({ next }: Pick<State, "next">): ("PLAN" | "SURVEY" | "NO_CHANGE")[] {
+  return next === "deliver" ? ["NO_CHANGE"] : next === "plan" ? ["PLAN", "SURVEY"] : ["SURVEY"];
 }
 
 export function afterBlindPlan(state: Pick<State, "plan" | "baseline">): "TEST" | "NO_TESTS" {

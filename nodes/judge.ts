@@ -77,6 +77,10 @@ export const judge: Node<"judge"> = joining(
         hasFailed: seen.includes(candidate),
         disputes: suite.disputes,
       });
+      if (evidence?.isPartial) {
+        if (verdict.is === "unverified") return { next: "confirm" };
+        await run.checker.cancel();
+      }
       const decision = decide(verdict, state, {
         maxIterations: run.spec.maxIterations,
         canEscalate: run.model.canEscalate,

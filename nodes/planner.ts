@@ -1,11 +1,12 @@
+import { basename } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { interrupt } from "@langchain/langgraph";
 import { z } from "zod";
 import type { Run } from "../runtime/run.ts";
 import { eventsOf } from "../state/events.ts";
 import { Plan } from "../state/plan.ts";
-import { refOf } from "../state/tests.ts";
-import { mentions } from "../verify/findings.ts";
-import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
+import { freezeChecks, runBaseline } from "../verify/baseline.ts";
+import { briefing, describeBaseline, namedFiles, projectRules } from "../agent/briefing.ts";
 import { askJson } from "../agent/loop.ts";
 import { readFile } from "../agent/tools/read-file.ts";
 import { search } from "../agent/tools/search.ts";
@@ -16,7 +17,7 @@ import { defineNode, type Node } from "../runtime/define-node.ts";
 const SYSTEM = `You are the planner. Write a short plan that a coder and a tester can each follow without seeing the other's work. In a project that exists, first read the code that matters; for a bug, find its cause and wherever else that fault is.
 Then reply with one line of JSON, its prose in the requirement's language, shaped like:
 {"task_list":[{"id":1,"task":"…","priority":"high","files":["…"]}],"criteria":["…"],"interface":["…"]}
-Tasks are the coder's, and include updating old tests that the requirement outdates. Each criterion is one behaviour that the user would expect and a test can check, errors included; give an exact result only if you are sure of it. Begin with "Still" one that holds already and is at risk. The interface gives the exact signatures, or the command line and its output.
+Tasks are the coder's, and include updating old tests that the requirement outdates. Each criterion is one behaviour that the user would expect and a test can check, errors included; a small fix needs three or four. Give an exact result only if you are sure of it. Begin with "Still" one that holds already and is at risk. The interface gives the exact signatures, or the command line and its output.
 Add only if needed: "assumptions"; "dependencies", which are installed before the coder starts (npm:x, npm:x@2, pip:x, go:x, cargo:x, maven:g:a:v), such as jsdom to test a page; "kind": "refactor", "upgrade", "docs" or "tests" if it is only that, the last two with no criteria; "depends_on" ids for tasks of large work.
 Small work is one task. If nothing implies a language, use Python. Never write code or add what was not asked for.`;
 
@@ -46,6 +47,31 @@ const SHAPE = z.strictObject({
 
 const GOALS = 'Failing now (list those that this change must fix under "goal_tests")';
 
+const ABOUT_FAILING = /fail|\bpass|\bred\b|\bgreen\b|失败|通过/i;
+const QUICK_SUITE_MS = 3000;
+
+/**
+ * Gives what fails now, once: at the first asking after the baseline has ended. Only work on failing tests waits for
+ * it, briefly before the first request and in full before the second.
+ */
+function failuresOnArrival(run: Run, base: string, requirement: string): () => Promise<string | undefined> {
+  const summary = freezeChecks(run.project)
+    .then((checks) => runBaseline(run.checker, base, checks))
+    .then((baseline) => describeBaseline(baseline).summary)
+    // The survey reports it.
+    .catch(() => "");
+  const isNeeded = ABOUT_FAILING.test(requirement) && /test|suite|spec|check|测试/i.test(requirement);
+  let [isFirst, isTold] = [true, false];
+  return async () => {
+    if (isTold) return undefined;
+    const limit = !isNeeded ? [undefined] : isFirst ? [sleep(QUICK_SUITE_MS, undefined, { ref: false })] : [];
+    isFirst = false;
+    const text = await Promise.race([summary, ...limit]);
+    isTold = text !== undefined;
+    return text;
+  };
+}
+
 async function earlierRun(run: Run): Promise<string | undefined> {
   const { from } = run.spec;
   // The requirement of a repair says all of the check that it follows.
@@ -68,15 +94,16 @@ export function plannerWith(
       using copy = await run.copy("reading", base);
       const files = await run.snapshots.files(base);
       const earlier = await earlierRun(run);
-      const consult = async <T>(requirement: string, schema: z.ZodType<T>, rule: string): Promise<T> =>
-        askJson(context, schema, {
+      const consult = async <T>(requirement: string, schema: z.ZodType<T>, rule: string): Promise<T> => {
+        const failures = baseline.isPending ? failuresOnArrival(run, base, requirement) : undefined;
+        return askJson(context, schema, {
           system: looks ? `${system}\n${rule}` : system,
           user: briefing({
             "Earlier request and plan, which this one follows": earlier,
             "Project rules": projectRules(copy, files, requirement),
             "Project files": outline,
             "Named files": await namedFiles(run, copy, files, requirement),
-            [GOALS]: baseline.summary,
+            [GOALS]: (await failures?.()) ?? baseline.summary,
             Requirement: requirement,
             "Why a new plan is needed": feedback,
           }),
@@ -84,7 +111,9 @@ export function plannerWith(
           desk: { run, copy },
           shape: SHAPE.extend(fields),
           reminder: "Reply with the plan as JSON.",
+          news: async () => briefing({ [GOALS]: await failures?.() }),
         });
+      };
 
       const mayAsk = looks && run.spec.ask && !feedback && run.spec.graph !== "check";
       const reply = await (mayAsk
@@ -98,10 +127,10 @@ export function plannerWith(
       const plan = "question" in reply ? await consult(requirement, Plan, MUST_ASSUME) : reply;
       plan.goal_tests.push(...(run.spec.goals ?? []));
       // A failing test that the user names is a goal, whether or not the plan says so.
-      if (!plan.goal_tests.length && /fail|\bpass|\bred\b|失败|通过/i.test(requirement))
-        plan.goal_tests = [...new Set(baseline.failing.map((id) => refOf(id).holder))].filter(
-          (path) => files.includes(path) && mentions(requirement, path),
-        );
+      if (!plan.goal_tests.length && ABOUT_FAILING.test(requirement)) {
+        const names = new Set(requirement.match(/[\p{L}\d_.-]*[\p{L}\d]/gu));
+        plan.goal_tests = files.filter((path) => names.has(basename(path)));
+      }
       await run.record.add({ type: "plan", plan });
       return { requirement, plan, next: "code", feedback: "" };
     },

@@ -5,14 +5,12 @@ import { outline } from "../agent/outline.ts";
 import { describeCheck } from "../state/project.ts";
 import { byId, isRed, passing } from "../state/tests.ts";
 import type { State, Update } from "../state/graph-state.ts";
-import { describeFailures } from "../agent/briefing.ts";
+import { describeBaseline } from "../agent/briefing.ts";
 import { listSome } from "../services/workspace/snapshots.ts";
 import { NO_REQUIREMENT } from "../state/options.ts";
 import { Plan } from "../state/plan.ts";
 import type { Context } from "../runtime/context.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
-
-const MAX_FAILING = 40;
 
 /** Every field gets a value, since Studio reuses a thread's state for its next run. */
 async function freshState(run: Run, requirement: string): Promise<Update & Pick<State, "base">> {
@@ -66,54 +64,53 @@ export function snapshotFor(
   });
 }
 
-/** Takes the snapshot, freezes the project's checks and runs them once, all before any model call. */
-async function withBaseline(requirement: string, { run, note }: Context): Promise<Update> {
+/** Freezes the project's checks, and runs them on the folder as it was found. */
+async function surveyed(base: string, { run, note }: Context): Promise<Update> {
   const { project, checker } = run;
-  const [state, commands] = await Promise.all([freshState(run, requirement), project.commands()]);
-  const { backend } = commands.sandbox;
+  const { backend } = (await project.commands()).sandbox;
   const { parent, givenTree } = run.spec;
   if (parent?.uncommitted && parent.tree === givenTree)
     await note(`beginning from HEAD, without your uncommitted work in ${parent.uncommitted}`);
   await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
   const checks = await freezeChecks(project);
-  const baseline = await runBaseline(checker, state.base, checks);
-  for (const { check, results } of baseline)
-    await note(
-      `${describeCheck(check)}: ${passing(byId(results)).length} pass, ${results.filter(isRed).length} fail`,
-    );
+  const baseline = await runBaseline(checker, base, checks);
+  for (const { check, results, isRecalled } of baseline) {
+    const counts = `${passing(byId(results)).length} pass, ${results.filter(isRed).length} fail`;
+    await note(`${describeCheck(check)}: ${counts}${isRecalled ? ", from an earlier run on this tree" : ""}`);
+  }
   // One component that cannot run stands in the way only of a change that reaches it.
   const dead = await Array.fromAsync(
     baseline.filter(({ check }) => check.origin === "tests"),
-    (ran) => whyDead(checker, state.base, ran),
+    (ran) => whyDead(checker, base, ran),
   );
   if (dead[0] && dead.every(Boolean)) throw dead[0];
   for (const error of dead) if (error) await note(error.message);
-
-  const failing = baseline.flatMap(({ results }) => results.filter(isRed));
-  const listed = failing
-    .slice(0, MAX_FAILING)
-    .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
-  return {
-    ...state,
-    checks,
-    baseline: { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) },
-  };
+  return { checks, baseline: describeBaseline(baseline) };
 }
 
-export const prepare: Node<"prepare"> = defineNode({
-  name: "prepare",
-  reads: ["requirement"],
-  opens: "code",
-  run: ({ requirement }, context) => withBaseline(requirement, context),
+/** The snapshot and the baseline in one node, for a graph of your own. */
+export const prepare: Node<"prepare"> = snapshotFor("code", (context, base) => surveyed(base, context));
+
+async function pending({ project }: Run): Promise<Update> {
+  await project.admit();
+  return { baseline: { failing: [], summary: "", isPending: true } };
+}
+
+/** The snapshot alone. `survey` must follow it, beside the planner. */
+export const prepareForSurvey: Node<"prepare"> = snapshotFor("code", async ({ run }) => pending(run));
+
+export const survey: Node<"survey"> = defineNode({
+  name: "survey",
+  reads: ["base"],
+  run: ({ base }, context) => surveyed(base, context),
 });
 
-/** The same on the old tree of a check. The author's tree is the draft, and its files are the plan until there is one. */
+/** The snapshot of a check, whose base is the old tree. The author's tree is the draft, and its files are the plan until there is one. */
 export const prepareCheck: Node<"prepare"> = defineNode({
   name: "prepare",
   reads: [],
   opens: "check",
-  async run(_, context) {
-    const { run, note } = context;
+  async run(_, { run, note }) {
     const { requirement, model } = run.spec;
     const [base, tree] = [await run.base(), await run.given()];
     const isStated = requirement !== NO_REQUIREMENT;
@@ -127,7 +124,8 @@ export const prepareCheck: Node<"prepare"> = defineNode({
     const hasPlanner = isStated && model !== false;
     const kind = isUpgrade(requirement, files) ? "upgrade" : "static";
     return {
-      ...(await withBaseline(requirement, context)),
+      ...(await freshState(run, requirement)),
+      ...(await pending(run)),
       requirement,
       plan: Plan.parse({ task_list: [{ id: 1, task: "the change", files }], kind }),
       drafts: { coder: { tree } },

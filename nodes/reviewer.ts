@@ -30,10 +30,11 @@ function describeWaivers(waivers: Waiver[] = []): string[] {
   return waivers.map(({ name, why }) => `${name}: ${why}`);
 }
 
-function describeChecks({ passed, failed, unproven, fault, lines }: Evidence): string[] {
+function describeChecks({ passed, failed, unproven, fault, lines, isPartial }: Evidence): string[] {
   const notRun = lines?.notExecuted.map(describeRange) ?? [];
   return [
     `${passed} pass, ${failed} fail. ${unproven ?? ""}`.trim(),
+    ...(isPartial ? ["The rest of the suite is being run, and must pass too."] : []),
     ...(fault ? [`The new tests catch a planted fault: ${fault}.`] : []),
     ...(notRun.length ? [`No test runs ${listSome(notRun)}.`] : []),
   ];
@@ -88,7 +89,7 @@ export function reviewerWith(
         );
       const tools = [
         ...(files.length > 1 || !change.isWhole ? [readFile, search] : []),
-        ...(evidence ? [tryCommand("reviewer", files.length ? old : undefined)] : []),
+        ...(evidence ? [tryCommand("reviewer", files.length ? { old } : {})] : []),
       ];
       const review = await askReview(
         context,

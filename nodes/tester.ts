@@ -22,12 +22,15 @@ import { cluesOf, numberedCriteria, plannedFiles } from "../state/plan.ts";
 import type { Check } from "../state/project.ts";
 import { declaredName } from "../state/tests.ts";
 import { onlyAdds } from "../verify/guard.ts";
+import { isDocument } from "../verify/kind.ts";
 import { changedLines } from "../verify/lines.ts";
 
-const SYSTEM = `You are the tester. Write acceptance tests for a change that someone else makes. Import or run the code exactly as the interface says; if there is a command line, run it. Test each example given, then each criterion and its edge cases, with its number in the test's name (test_c1_adds). Assert only what the requirement and criteria state, so that any right solution passes. Never implement or mock the code under test, and never use the network.
+const SYSTEM = `You are the tester. Write acceptance tests for a change that someone else makes. Import or run the code exactly as the interface says; if there is a command line, run it. Write one short test for each criterion, with its number in the name (test_c1_adds), and put in it any example given and its edge cases. Assert only what the requirement and criteria state, so that any right solution passes. Never implement or mock the code under test, and never use the network.
 Tests run from the project's top. Reply with each test file, unless a tool has saved it, as ${FILE_FORMAT}.
 For inputs whose right result is not stated, add ${PROBE} in the same way: a short script that prints a line for each, with the input and what the code gives. The reviewer reads its output.`;
 
+/** Its tests are meant to fail, and it need only see why. */
+const TRIAL_CHARS = 5000;
 const TRY_FIRST =
   "The change is not made yet. If your tests use code or set-up that is there already, first write them with write_file and run them: they may fail only for want of the change.";
 const NEW_FILES = "Put your tests in new files, with the word acceptance in their names.";
@@ -158,7 +161,12 @@ export const tester: Node<"tester"> = defineNode({
       "Project files": !(example && planned.some((path) => files.includes(path))) && outline,
       [isSighted ? "The changed code" : "Files as they are before the change"]: isSighted
         ? await showFiles(copy, changed.filter(isSourcePath), { tokens, focus: changedIn, isNumbered: true })
-        : await namedFiles(run, copy, files, [clues, ...plan.task_list.map(({ task }) => task)].join("\n")),
+        : await namedFiles(
+            run,
+            copy,
+            files.filter((path) => !isDocument(path) || !planned.includes(path)),
+            [clues, ...plan.task_list.map(({ task }) => task)].join("\n"),
+          ),
       "How an existing test begins":
         example && `${example}\n${copy.text(example).split("\n").slice(0, 25).join("\n")}`,
       Requirement: requirement,
@@ -175,7 +183,10 @@ export const tester: Node<"tester"> = defineNode({
     await converse(context, {
       system: SYSTEM,
       user,
-      tools: hasTools || isSighted ? [readFile, search, writeFile, editFile, tryCommand("tester")] : [],
+      tools:
+        hasTools || isSighted
+          ? [readFile, search, writeFile, editFile, tryCommand("tester", { maxChars: TRIAL_CHARS })]
+          : [],
       desk,
       // A refused source file is no reason to ask again for tests that did arrive.
       conclude: (text) => writeReplyFiles(text, desk, suite.files[0], (path) => !isTestPath(path)),

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { shellWords } from "../services/process.ts";
 import { chooseBackend, NO_SANDBOX } from "../services/sandbox/backends.ts";
-import type { Mount, Policy } from "../services/sandbox/policy.ts";
+import type { Backend, Mount, Policy } from "../services/sandbox/policy.ts";
 import { type Command, type Outcome, Sandbox } from "../services/sandbox/sandbox.ts";
 import type { Secrets } from "../services/secrets/secrets.ts";
 import type { Copy } from "../services/workspace/copy.ts";
@@ -37,6 +37,8 @@ export interface Execution extends Needs {
   hidden?: string[];
   /** Leaves out what the user has installed in the project. */
   isBare?: boolean;
+  /** Ends this command alone. */
+  signal?: AbortSignal;
 }
 
 export interface CommandParts extends SurroundingsParts {
@@ -61,13 +63,18 @@ export class Commands {
     this.toolchains = Toolchains.around(surroundings.root);
   }
 
-  static async open(parts: CommandParts): Promise<Commands> {
-    const { spec, workDir } = parts;
+  /** Throws if this machine has no sandbox, or a variable that checks are to get is not set. */
+  static async backendFor({ spec, workDir }: CommandParts): Promise<Backend> {
     const unset = spec.env.find((name) => process.env[name] === undefined);
     if (unset)
       throw new TercetError("usage", `--env names ${unset}, which is not set`, "Export it and try again.");
     mkdirSync(workDir, { recursive: true, mode: 0o700 });
-    const backend = spec.sandbox ? await chooseBackend(workDir) : NO_SANDBOX;
+    return spec.sandbox ? chooseBackend(workDir) : NO_SANDBOX;
+  }
+
+  static async open(parts: CommandParts): Promise<Commands> {
+    const { spec, workDir } = parts;
+    const backend = await Commands.backendFor(parts);
     // A document's folder may be HOME, and is none of the run's business.
     const surroundings = await surroundingsOf(spec.out ? "/tercet/work" : spec.dir, parts, backend.canMount);
     return new Commands(parts, new Sandbox(backend, workDir, parts.home), surroundings);
@@ -88,8 +95,9 @@ export class Commands {
     return { source: copy.dir, target: this.surroundings.dir, access: "write" };
   }
 
-  private async start(command: Omit<Command, "signal">, policy: Policy): Promise<Outcome> {
-    const { signal, secrets, home, gate = (action) => action() } = this.parts;
+  private async start(command: Command, policy: Policy): Promise<Outcome> {
+    const { secrets, home, gate = (action) => action() } = this.parts;
+    const signal = AbortSignal.any([this.parts.signal ?? [], command.signal ?? []].flat());
     // The store may lie in a folder that is shown.
     const isShown = policy.mounts.some(({ source, target }) => source === target && isInside(target, home));
     const hidden = [...(isShown ? [home] : []), ...(policy.hidden ?? [])];
@@ -161,7 +169,14 @@ export class Commands {
     Object.assign(variables, ...guides.map((guide) => guide.env));
     const line = dir === "." ? execution.line : `cd ${shellWords([`./${dir}`])} || exit\n${execution.line}`;
     const outcome = await this.start(
-      { line: relocate(line, moves), cwd: top, env: variables, timeoutMs, services },
+      {
+        line: relocate(line, moves),
+        cwd: top,
+        env: variables,
+        timeoutMs,
+        services,
+        signal: execution.signal,
+      },
       {
         ...access,
         mounts: [
@@ -206,8 +221,20 @@ export class Commands {
     );
   }
 
+  /** Whether two commands at once could not meet: at a port, in a database or in a shared folder. */
+  get areApart(): boolean {
+    const { network, allowPort } = this.parts.spec;
+    return Boolean(this.sandbox.backend.wrap) && !network && !allowPort.length;
+  }
+
+  /** Which programs the languages of these files run on, and the variables that steer them. */
+  async describeToolchains(paths: string[]): Promise<{ programs: string[]; env: Record<string, string> }> {
+    const programs = await this.confirmToolchains(paths);
+    return { programs, env: this.toolchains.access("/tercet", "/tmp", true).env };
+  }
+
   /** Throws unless checks would use the same programs as the user's shell, for each language of these files. */
-  async confirmToolchains(paths: string[]): Promise<void> {
+  async confirmToolchains(paths: string[]): Promise<string[]> {
     const inSandbox = async (line: string): Promise<string> => {
       const { env, ...policy } = this.toolchains.access("/tercet", "/tmp", true);
       return (
@@ -215,6 +242,6 @@ export class Commands {
       ).output;
     };
     const used = LANGUAGES.filter((language) => paths.some((path) => language.role(path)));
-    await Promise.all(used.map((language) => this.toolchains.confirm(language, inSandbox)));
+    return Promise.all(used.map((language) => this.toolchains.confirm(language, inSandbox)));
   }
 }

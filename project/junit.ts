@@ -7,6 +7,7 @@ export interface TestCase {
   name: string;
   classname?: string;
   file?: string;
+  time?: string;
   failure?: Detail[];
   error?: Detail[];
   skipped?: Detail[];
@@ -45,6 +46,7 @@ export function parseJunit(reports: string[], identify: (test: TestCase) => Part
       return {
         status: test.failure || test.error ? failed : test.skipped ? "skip" : "pass",
         message,
+        ms: Number(test.time) * 1000 || 0,
         ...identify(test),
       };
     });

@@ -20,6 +20,7 @@ export interface Reported {
   name?: string;
   status: TestStatus;
   message?: string;
+  ms?: number;
   /** What failed inside a test that has several cases. One that it lacked before is a new failure. */
   findings?: string[];
 }
@@ -40,6 +41,8 @@ export interface Runner {
   parse(output: RunnerOutput): Reported[] | Promise<Reported[]>;
   /** Files to put in `$TERCET_OUT` beforehand. No name may start with "report". */
   helpers?: URL[];
+  /** Matches once for each test that has ended, in a report that is still being written. */
+  finished?: RegExp;
   /** The exit code with which it says that it found no test. */
   foundNothing?: number;
 }

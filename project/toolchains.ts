@@ -50,7 +50,7 @@ export class Toolchains {
   readonly path: string[];
   private readonly view = systemView();
   private readonly programs = new Programs(this.view);
-  private readonly confirmed = new Map<Language, Promise<void>>();
+  private readonly confirmed = new Map<Language, Promise<string>>();
 
   private constructor(path: string[]) {
     this.path = path;
@@ -107,23 +107,23 @@ export class Toolchains {
 
   /**
    * Throws unless a language's programs are the same in the sandbox as in the user's shell. Both are asked far from
-   * any project, so that none can choose what runs outside.
+   * any project, so that none can choose what runs outside. Gives what they said.
    */
-  confirm(language: Language, inSandbox: (line: string) => Promise<string>): Promise<void> {
+  confirm(language: Language, inSandbox: (line: string) => Promise<string>): Promise<string> {
     const line = `{ ${language.toolchain.identify}; } 2>/dev/null`;
-    const compare = async (): Promise<void> => {
+    const compare = async (): Promise<string> => {
       const env = { ...hostEnvironment(), PATH: this.path.join(delimiter) };
       const asked = runProcess("/bin/sh", ["-c", line], { cwd: "/", env, timeoutMs: 60_000 });
       let inside = await inSandbox(line);
       const outside = (await asked).stdout.toString();
-      if (inside === outside) return;
+      if (inside === outside) return outside;
       // A shim or a wrapper has led somewhere that its text does not name.
       for (const path of outside.match(PATH_IN_TEXT) ?? []) {
         if (isProgram(path)) this.programs.showProgram(path);
         else if (existsSync(path))
           this.programs.showInstallation(realPath(path.replace(/\/lib\/gcc\/.*/, "")));
       }
-      if ((inside = await inSandbox(line)) === outside) return;
+      if ((inside = await inSandbox(line)) === outside) return outside;
       throw new TercetError(
         "toolchain",
         `The sandbox would not use your ${language.name} toolchain: your shell has "${outside.trim()}", and it has "${inside.trim()}"`,

@@ -156,6 +156,7 @@ export class Run {
   /** Ends on an error, once the nodes still running have come to rest. */
   async abandon(thrown: unknown, isResumable: boolean = true): Promise<RunResult> {
     this.calls.failure ??= asTercetError(thrown);
+    await this.checker.close();
     await Promise.allSettled(this.active);
     const { status, message } = this.signal?.aborted
       ? new TercetError("interrupted", "Interrupted", "Nothing is lost.")
@@ -175,6 +176,7 @@ export class Run {
   }
 
   async close(): Promise<void> {
+    await this.checker.close();
     await this.project.packages[Symbol.asyncDispose]();
     await this.clean();
     await this.parts.unlock();

@@ -36,6 +36,8 @@ export type EventBody =
   | CallEvent
   | RetryEvent
   | { type: "note"; node: string; text: string }
+  /** From a check that is still running. It is not stored. */
+  | { type: "progress"; label: string; done?: number; total?: number; leftMs?: number }
   | { type: "snapshot"; tree: string; given?: string }
   | { type: "plan"; plan: Plan }
   | { type: "answer"; text: string }

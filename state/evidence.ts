@@ -85,6 +85,8 @@ export const Evidence = z.object({
   gaps: z.string().optional(),
   /** Why the acceptance tests must go back to the tester. */
   brokenSuite: z.string().optional(),
+  /** The whole suite has not ended. Only the new tests, and those nearest to the change, have run. */
+  isPartial: z.boolean().optional(),
   /** Why nothing shows that the change works, although nothing failed. */
   unproven: z.string().optional(),
 });

@@ -82,7 +82,12 @@ export const State = new StateSchema({
   start: tree,
   outline: z.string(),
   checks: z.array(Check),
-  baseline: z.object({ failing: z.array(z.string()), summary: z.string() }),
+  /** `isPending` while `survey` runs the checks beside the planner. */
+  baseline: z.object({
+    failing: z.array(z.string()),
+    summary: z.string(),
+    isPending: z.boolean().optional(),
+  }),
   // Model output is validated where it is parsed, by schemas that JSON Schema cannot express.
   plan: z.any() as z.ZodType<Plan>,
   /** How many coders write a candidate side by side. */
@@ -109,7 +114,7 @@ export const State = new StateSchema({
   stall: z.object({ failures: z.string(), count: z.number() }),
   best: z.object({ tree, rank: z.array(z.number()) }).nullable(),
   /** Who acts next, and what they are told. */
-  next: z.enum(["plan", "code", "restart", "mend", "extend", "verify", "deliver"]),
+  next: z.enum(["plan", "code", "restart", "mend", "extend", "verify", "confirm", "review", "deliver"]),
   feedback: z.string(),
   /** What the user must be told of a document beside the outcome, such as a source that was not read. */
   notices: z.array(z.string()).optional(),

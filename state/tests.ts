@@ -8,6 +8,8 @@ export interface TestResult {
   file?: string;
   status: TestStatus;
   message?: string;
+  /** How long it took, if the runner tells. */
+  ms?: number;
   /** For a command that goes by exit code, or a test of several cases: each complaint, without line numbers. */
   findings?: string[];
 }

@@ -83,6 +83,7 @@ function objectionsTo({ evidence, reviews, isChanged, hasFailed }: Case, refused
 /** Why a change to which nothing objects is still not shown to work. */
 function gapIn(evidence: Evidence | null, refused: Waiver[]): string | undefined {
   if (!evidence) return "Nothing was run";
+  if (evidence.isPartial) return "The whole suite has not run";
   const gaps = refused.map(({ name, why, kind }) =>
     kind === "no-difference"
       ? "No test shows a difference, and no review confirmed that none was asked for"

@@ -1,15 +1,21 @@
 import { checkFor, componentOf } from "../project/components.ts";
-import { hollowOut, isSourcePath, isTestPath, syntaxOf, withInlineTests } from "../project/files.ts";
-import { runnerNamed } from "../project/languages/index.ts";
+import {
+  hollowOut,
+  isSourcePath,
+  isTestPath,
+  languageOf,
+  syntaxOf,
+  withInlineTests,
+} from "../project/files.ts";
 import { blankUnits, changedUnits } from "../project/units.ts";
 import type { Change, Snapshots } from "../services/workspace/snapshots.ts";
 import type { Check } from "../state/project.ts";
 import { byId, type Results } from "../state/tests.ts";
-import { type Ran, runBaseline } from "./baseline.ts";
-import type { Checker, Job } from "./checker.ts";
+import { jobFor, type Ran, runBaseline } from "./baseline.ts";
+import type { Checker, Job, JobResult } from "./checker.ts";
 
 const MIN_TIMEOUT_MS = 120_000;
-const MAX_FILES_A_JOB = 50;
+const SLACK_MS = 5000;
 
 export interface Trees {
   /** The user's folder. */
@@ -36,6 +42,13 @@ export class CheckRuns {
   readonly baseline: Ran[];
   readonly before: Results;
   readonly edits: Edit[];
+  /** Whether the whole suite is left running, and the evidence does without it. */
+  isPartial = false;
+  /** The user's tests that were run first, as they are nearest to the change. */
+  nearest: Job[] = [];
+  /** The source files whose lines a whole check is to count. By default, all that were changed. */
+  unseen?: string[];
+  private readonly sabotaged = new Set<string>();
 
   private constructor(checker: Checker, trees: Trees, baseline: Ran[], edits: Edit[]) {
     this.checker = checker;
@@ -69,18 +82,57 @@ export class CheckRuns {
     return this.edits.filter(({ path, after }) => after && after.mode !== "120000" && isSourcePath(path));
   }
 
+  private run(tree: string, job: Job, attempt: number): Promise<JobResult> {
+    const isFirst = tree === this.trees.tree && attempt === 1 && job.check.origin !== "lint";
+    const changed = this.sources.map(({ path }) => path);
+    const measure = !isFirst ? [] : job.files ? changed : (this.unseen ?? changed);
+    // Counting lines can make tests several times slower.
+    const factor = measure.length ? 8 : 3;
+    const timeoutMs = Math.max(MIN_TIMEOUT_MS, ...this.baseline.map(({ ms }) => factor * ms));
+    return this.checker.job(
+      tree,
+      { limitMs: this.patienceWith(tree, job), ...job, measure },
+      timeoutMs,
+      attempt,
+    );
+  }
+
+  /** Tests often wait for ever on code that was made to do nothing. Where there is no build, they get a few times what they took. */
+  private patienceWith(tree: string, job: Job): number | undefined {
+    const isInterpreted = this.sources.every(({ path }) => "resolve" in (languageOf(path) ?? {}));
+    const usual = this.sabotaged.has(tree) && isInterpreted ? this.doneAs(job) : undefined;
+    return usual && SLACK_MS + 4 * usual.ms;
+  }
+
+  /** The run on the candidate that has done this job's work. */
+  private doneAs({ check, files }: Job): Ran | undefined {
+    const keyOf = (job: Job): string => JSON.stringify([job.check, job.check.runner === "exit" || job.files]);
+    return this.performed.find((other) => keyOf(other) === keyOf({ check, files }));
+  }
+
   async results(tree: string, jobs: Job[], attempt: number = 1): Promise<Results> {
     const isFirst = tree === this.trees.tree && attempt === 1;
-    const sources = isFirst ? this.sources.map(({ path }) => path) : [];
-    // Counting lines can make tests several times slower.
-    const factor = sources.length ? 8 : 3;
-    const timeoutMs = Math.max(MIN_TIMEOUT_MS, ...this.baseline.map(({ ms }) => factor * ms));
-    const done = await Array.fromAsync(jobs, async (job) => {
-      const measure = job.check.origin !== "lint" && sources.length ? sources : undefined;
-      return { ...job, ...(await this.checker.job(tree, { ...job, measure }, timeoutMs, attempt)) };
-    });
+    const done = await Array.fromAsync(jobs, async (job) => ({
+      ...((isFirst && this.doneAs(job)) || (await this.run(tree, job, attempt))),
+      check: job.check,
+      files: job.files,
+    }));
     if (isFirst) this.performed.push(...done);
     return byId(done.flatMap((job) => job.results));
+  }
+
+  /** Starts every check on the candidate, one after another, and waits for none. Whoever needs one finds it under way. */
+  async startSuite(): Promise<void> {
+    if ((await this.checker.width()) < 2) return;
+    const jobs = this.checks.map((check) => ({ check })).filter((job) => !this.doneAs(job));
+    Array.fromAsync(jobs, (job) => this.run(this.trees.tree, job, 1)).catch(() => {});
+  }
+
+  /** Each check's whole run on the candidate, or until that has ended, on the user's tree. */
+  get wholeRuns(): Ran[] {
+    return this.baseline.map(
+      (old) => this.performed.find(({ check, files }) => check === old.check && !files) ?? old,
+    );
   }
 
   /** The source files whose own tests were changed. */
@@ -115,17 +167,15 @@ export class CheckRuns {
     return [...jobs.values()];
   }
 
-  /** The jobs that run the given tests again: their files where the runner can single those out, else the whole check. */
+  /** The jobs that run the given tests again. */
   jobsWith(ids: string[]): Job[] {
     const wanted = new Set(ids);
     return this.checks.flatMap((check): Job | [] => {
       const own = [...this.baseline, ...this.performed]
         .filter((job) => job.check === check)
         .flatMap((job) => job.results);
-      const files = [...new Set(own.filter(({ id }) => wanted.has(id)).map(({ file }) => file ?? ""))];
-      const canSingleOut =
-        files.length < MAX_FILES_A_JOB && files.every((path) => runnerNamed(check.runner).takes(path));
-      return !files.length ? [] : canSingleOut ? { check, files } : { check };
+      const tests = own.filter(({ id }) => wanted.has(id));
+      return tests.length ? jobFor(check, tests) : [];
     });
   }
 
@@ -163,16 +213,18 @@ export class CheckRuns {
   }
 
   /** The candidate with other code in these files. The real code stays as a comment, for tests that only read it. */
-  altered<T extends Pick<Edit, "path" | "now">>(
+  async altered<T extends Pick<Edit, "path" | "now">>(
     files: T[],
     textOf: (file: T) => string | Promise<string>,
     keepsText: boolean = true,
   ): Promise<string> {
-    return this.rewritten(this.trees.tree, files, async (file) => {
+    const tree = await this.rewritten(this.trees.tree, files, async (file) => {
       const text = await textOf(file);
       if (text === file.now || !keepsText || !isSourcePath(file.path)) return text;
       return `${text}\n${file.now.replace(/^/gm, /\.(py|rb|sh)$/.test(file.path) ? "# " : "// ")}\n`;
     });
+    if (tree !== this.trees.tree) this.sabotaged.add(tree);
+    return tree;
   }
 
   /** The candidate, where the code that it changed does nothing. */

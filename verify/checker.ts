@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
 import { copyFileSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { basename, join } from "node:path";
 import type { Building } from "../project/caches.ts";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { Coverage } from "../project/coverage.ts";
 import { runnerNamed } from "../project/languages/index.ts";
 import type { Project } from "../project/project.ts";
@@ -14,7 +16,11 @@ import { idOf, isRed, isTest, type TestResult } from "../state/tests.ts";
 import { findingsIn } from "./findings.ts";
 import { failuresCounted } from "./tally.ts";
 import { measured } from "./measure.ts";
+import { Memory } from "./memory.ts";
+import { watch } from "./watch.ts";
 
+/** One for the whole suite, and one for the runs beside it. More would slow the tests themselves. */
+const MAX_LANES = 2;
 const BUILD_MS = 900_000;
 
 /** A check, or the part of it that runs the given files. */
@@ -31,6 +37,8 @@ export interface JobResult {
   results: TestResult[];
   ms: number;
   timedOut: boolean;
+  /** It is that of an earlier run. */
+  isRecalled?: boolean;
   coverage?: Coverage;
   /** The files of the tree that the check changed, and the tree that it left. */
   rewrote?: { paths: string[]; tree: string };
@@ -45,7 +53,7 @@ export function idOfCheck(check: Check): string {
 function identify(reported: Reported[], check: Check): TestResult[] {
   const counts = new Map<string, number>();
   const inProject = (path: string): string => join(check.dir ?? ".", path);
-  return reported.map(({ file, group, name, status, findings, message = "" }) => {
+  return reported.map(({ file, group, name, status, findings, ms, message = "" }) => {
     const holder = group
       ? [check.dir ?? [], group].flat().join("/")
       : file
@@ -59,6 +67,7 @@ function identify(reported: Reported[], check: Check): TestResult[] {
       file: file && inProject(file),
       status,
       findings,
+      ms: ms === undefined ? undefined : Math.round(ms),
       message: status === "pass" ? undefined : excerpt(message, 1500),
     };
   });
@@ -84,29 +93,70 @@ function resultOfExit(check: Check, outcome: Outcome, tests: TestResult[], timeo
 /** Runs checks on trees. Results are stored by tree and check, so nothing runs twice unless asked to. */
 export class Checker {
   readonly project: Project;
+  readonly memory: Memory;
   private readonly dead = new Map<string, JobResult>();
+  private readonly running = new Map<string, Promise<JobResult>>();
+  private stopper = new AbortController();
+  private readonly closer = new AbortController();
+  private lanes?: LimitFunction;
 
   constructor(project: Project) {
     this.project = project;
+    this.memory = new Memory(project);
+  }
+
+  /** How many jobs run at once. */
+  async width(): Promise<number> {
+    return (await this.project.commands()).areApart ? Math.min(availableParallelism(), MAX_LANES) : 1;
+  }
+
+  /** Ends the jobs that are under way, but no build that later ones need. */
+  async cancel(): Promise<void> {
+    this.stopper.abort();
+    await Promise.allSettled(this.running.values());
+    this.stopper = new AbortController();
+  }
+
+  /** Ends them all, and lets no other start. */
+  async close(): Promise<void> {
+    this.closer.abort();
+    await this.cancel();
   }
 
   /** `attempt` tells a deliberate rerun from a repeat that the store can answer. */
-  async job(tree: string, job: Job, timeoutMs: number, attempt: number | string = 1): Promise<JobResult> {
-    const { record, spec } = this.project.parts;
+  job(tree: string, job: Job, timeoutMs: number, attempt: number | string = 1): Promise<JobResult> {
     const { check } = job;
     // A command of no known runner cannot single files out.
     const files = check.runner === "exit" ? undefined : job.files;
     const measure = job.measure?.toSorted() ?? [];
     const key = JSON.stringify([tree, check.dir, check.setup, check.command, files, attempt, ...measure]);
     const name = `results/${createHash("sha256").update(key).digest("hex").slice(0, 16)}`;
+    return this.running.getOrInsertComputed(name, () =>
+      this.settle(name, tree, { ...job, files, measure }, timeoutMs, attempt).finally(() =>
+        this.running.delete(name),
+      ),
+    );
+  }
+
+  private async settle(
+    name: string,
+    tree: string,
+    job: Job,
+    timeoutMs: number,
+    attempt: number | string,
+  ): Promise<JobResult> {
+    const { record, spec } = this.project.parts;
+    const { check, files, measure = [] } = job;
+    const signal = AbortSignal.any([this.stopper.signal, this.closer.signal]);
     const stored = this.dead.get(name) ?? (await record.get<JobResult>(name));
     // A timeout is not final: the user may resume with a longer limit.
     if (stored && !(stored.timedOut && (spec.checkTimeout ?? 0) * 1000 > stored.ms)) return stored;
-    let result = await this.execute(
-      tree,
-      { check, files, measure },
-      Math.min(spec.checkTimeout ? spec.checkTimeout * 1000 : timeoutMs, job.limitMs ?? Infinity),
+    const limitMs = Math.min(
+      spec.checkTimeout ? spec.checkTimeout * 1000 : timeoutMs,
+      job.limitMs ?? Infinity,
     );
+    const width = await this.width();
+    let result = await (this.lanes ??= pLimit(width))(() => this.execute(tree, job, limitMs, signal));
     // What did not build or load, and so left a file unrun, may be the meter's doing.
     const broken = ({ results }: JobResult): number =>
       results.filter((each) => isRed(each) && !isTest(each.id)).length;
@@ -128,13 +178,17 @@ export class Checker {
     tree: string,
     { check, files, measure = [], warms }: Job & Building,
     timeoutMs: number,
+    signal: AbortSignal,
   ): Promise<JobResult> {
+    signal.throwIfAborted();
     const { project } = this;
     const { copies, record, secrets } = project.parts;
     const { dir = ".", setup } = check;
     const runner = runnerNamed(check.runner);
     if (!warms)
-      await project.caches.warmUp(tree, { check, measure }, (one, job) => this.execute(one, job, BUILD_MS));
+      await project.caches.warmUp(tree, { check, measure }, (one, job) =>
+        this.execute(one, job, BUILD_MS, this.closer.signal),
+      );
     using copy = await copies.lease("checks", tree);
     const keepBuild = await project.caches.forJob(copy, { check, measure, warms });
     const view = await project.viewIn(copy, tree);
@@ -158,7 +212,12 @@ export class Checker {
       out: commands.sandbox.pathOf({ source: out, target: "/tercet/out", access: "write" }),
     });
     const startedAt = Date.now();
-    const outcome = await project.execute({ ...check, copy, line: meters.line, timeoutMs, out }, tree);
+    const label = describeCheck(check);
+    using _ = watch(record, { label, runner, out, last: files ? undefined : this.memory.hints.last[label] });
+    const outcome = await project.execute(
+      { ...check, copy, line: meters.line, timeoutMs, out, signal },
+      tree,
+    );
     const ms = Date.now() - startedAt;
     const coverage = measure.length && !outcome.stoppedFor ? await meters.read() : undefined;
 

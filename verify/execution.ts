@@ -92,7 +92,7 @@ async function findIdle(runs: CheckRuns, units: Unit[], quick: Job[]): Promise<U
     units.length > MAX_BLANKINGS
       ? [...Map.groupBy(units, ({ edit }) => edit).values()]
       : units.map((unit) => [unit]);
-  for (const jobs of [quick, runs.wholeSuite]) {
+  for (const jobs of [quick, runs.isPartial ? runs.nearest : runs.wholeSuite]) {
     if (!jobs.length || !groups.length) continue;
     if (groups.length > 1 && !(await isDependedOn(runs, groups.flat(), jobs))) continue;
     const needed = await Array.fromAsync(groups, (group) => isDependedOn(runs, group, jobs));
@@ -114,6 +114,20 @@ async function countLines(runs: CheckRuns, coverage: Coverage, units: Unit[], id
     if (!ran.length) lines.unmeasured += changed.intersection(within(units)).difference(notExecuted).size;
   }
   return lines;
+}
+
+/** The changed files of which the passing jobs so far leave a changed line or function unrun. */
+export async function unseenFiles(runs: CheckRuns): Promise<string[]> {
+  const green = unionOf(runs.performed.filter(({ results }) => !results.some(isRed)));
+  const unseen = await Array.fromAsync(runs.sources, async (edit) => {
+    const file = green[edit.path];
+    const isSeen =
+      file?.ran.length &&
+      !(await changedLines(edit)).some((line) => file.missed.includes(line)) &&
+      (await unitsIn(edit, file)).every((unit) => hasRun(unit, file));
+    return isSeen ? [] : edit.path;
+  });
+  return unseen.flat();
 }
 
 /**

@@ -9,22 +9,24 @@ import {
 } from "../state/evidence.ts";
 import { goalsAmong, plannedFiles } from "../state/plan.ts";
 import { describeCheck } from "../state/project.ts";
-import { isRed, isTest, passing, type TestResult } from "../state/tests.ts";
+import { byId, isRed, isTest, passing, type TestResult } from "../state/tests.ts";
 import { runAcceptance, withInherited } from "./acceptance.ts";
+import { renewIfStale } from "./baseline.ts";
 import { CheckRuns } from "./check-runs.ts";
 import { type Checker, idOfCheck, type Job } from "./checker.ts";
 import { numberedTests } from "./criteria.ts";
-import { findExecution } from "./execution.ts";
+import { findExecution, unseenFiles } from "./execution.ts";
 import { mentions } from "./findings.ts";
 import { forAuthor, guessedNames } from "./given.ts";
 import { guardTests } from "./guard.ts";
 import { kindOfChange } from "./kind.ts";
 import { findUnsound } from "./loads.ts";
+import { forecast } from "./nearest.ts";
 import { prove } from "./proof.ts";
 import type { Subject } from "./subject.ts";
 import { runSuite, type SuiteStage } from "./suite.ts";
 
-/** A suite this quick is run in full even for a candidate that has already failed, to rank it fairly. */
+/** A suite this quick is always waited for, even on a candidate that has already failed, to rank it fairly. */
 const QUICK_SUITE_MS = 5000;
 const MAX_LISTED = 12;
 const NOT_RUN: SuiteStage = {
@@ -49,6 +51,10 @@ function shortList(ids: string[]): string[] {
 
 function failing(tree: string, failures: Failure[]): Evidence {
   return { ...NO_EVIDENCE, tree, failed: failures.length, failures: failures.slice(0, MAX_LISTED) };
+}
+
+function isQuick({ baseline }: CheckRuns): boolean {
+  return baseline.reduce((total, { ms }) => total + ms, 0) < QUICK_SUITE_MS;
 }
 
 async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
@@ -84,10 +90,13 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
     [...before.keys()].filter((id) => isRed(before.get(id))),
   );
   // An author gets one verdict, which should hold all that is wrong.
-  const isWorthRunning =
-    first.failures.every(({ kind }) => given && kind !== "acceptance") ||
-    runs.baseline.every((job) => job.ms < QUICK_SUITE_MS);
-  const suite = isWorthRunning ? await runSuite(runs, guard, goals, first.written) : NOT_RUN;
+  const isWorthRunning = isQuick(runs) || first.failures.every(({ kind }) => given && kind !== "acceptance");
+  runs.unseen = await unseenFiles(runs);
+  runs.isPartial &&= !first.failures.length;
+  if (runs.isPartial) await runs.startSuite();
+  const foreseen = runs.isPartial ? await forecast(runs, goals, Boolean(given)) : undefined;
+  runs.isPartial = Boolean(foreseen);
+  const suite = isWorthRunning ? await runSuite(runs, guard, goals, first.written, foreseen) : NOT_RUN;
   // A lint or build error that the acceptance files alone cause is not one that the coder may fix.
   const testersDoing = suite.failures.find(
     ({ id, message }) =>
@@ -113,13 +122,19 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
   if (proof.brokenSuite) return toTester(proof.brokenSuite);
 
   const failures = proof.failures ?? found;
-  const now = new Map([...first.written, ...suite.now]);
+  const real = byId(runs.performed.flatMap(({ results }) => results));
+  const now = new Map([...first.written, ...[...suite.now].filter(([id]) => real.has(id))]);
   const jobs = [
     ...new Map(
       runs.performed.map(({ check, files }) => [JSON.stringify([check, files]), { check, files }]),
     ).values(),
   ];
-  const full: FullResults = { jobs, before: [...before.values()], after: [...now.values()] };
+  const unfinished = runs.isPartial ? runs.checks.map((check) => ({ check })) : [];
+  const full: FullResults = {
+    jobs: [...jobs, ...unfinished],
+    before: [...before.values()],
+    after: [...now.values()],
+  };
   await runs.checker.project.parts.record.put(`evidence/${tree}`, full);
   const evidence: Evidence = {
     ...proof,
@@ -128,6 +143,7 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
       failures.sort((a, b) => Number(a.kind === "acceptance") - Number(b.kind === "acceptance")),
     ),
     kind,
+    isPartial: runs.isPartial || undefined,
     checks: [...new Map(jobs.map(({ check }) => [describeCheck(check), check])).values()],
     passed: passing(now).length,
     regressions: failures.filter(({ kind }) => kind === "regression").length,
@@ -146,14 +162,59 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
   return given ? forAuthor(runs, subject, evidence, now) : evidence;
 }
 
+function isSentBack({ failed, gaps, brokenSuite }: Evidence): boolean {
+  return Boolean(failed || gaps || brokenSuite);
+}
+
+/** Whether evidence can do without the rest of the suite: it sends somebody back, or wants nothing but a review. */
+function standsAlone(evidence: Evidence, { given, isEarly }: Subject): boolean {
+  const { unproven, waivers } = evidence;
+  const lacksProof = unproven ?? waivers.some(({ kind }) => kind === "not-shown" || kind === "no-difference");
+  return !given && (isSentBack(evidence) || (Boolean(isEarly) && !lacksProof));
+}
+
+/** Keeps what the next run can use: the candidate's results, as it may be delivered, and which tests it broke. */
+async function remember(
+  { checker, trees, performed, sources, before }: CheckRuns,
+  { failures }: Evidence,
+): Promise<void> {
+  const broken = failures.flatMap(({ id, kind }) => (kind === "regression" && before.get(id)?.file) || []);
+  const links = sources.flatMap(({ path }) => broken.map((file): [string, string] => [path, file]));
+  checker.memory.learn({ links });
+  const whole = performed.filter(({ check, files }) => !files || check.runner === "exit");
+  for (const job of new Map(whole.map((each) => [each.check, each])).values())
+    await checker.memory.keep(trees.tree, job.check, job);
+}
+
+/**
+ * With a long suite, the stages run twice. The first time it runs beside them, and its results are foreseen. The
+ * second time, all else is answered from the store.
+ */
+async function examine(
+  checker: Checker,
+  subject: Subject,
+  isFirst: boolean = !subject.isConfirming,
+): Promise<[CheckRuns, Evidence]> {
+  const runs = await CheckRuns.open(checker, subject, subject.checks);
+  runs.isPartial = isFirst && !isQuick(runs);
+  const evidence = await runStages(runs, subject);
+  if (evidence.isPartial && !standsAlone(evidence, subject)) return examine(checker, subject, false);
+  const doubted = [...evidence.failures.map(({ id }) => id), ...evidence.flaky];
+  if (isSentBack(evidence)) await checker.cancel();
+  if (await renewIfStale(checker, subject.base, runs.baseline, doubted))
+    return examine(checker, subject, isFirst);
+  await remember(runs, evidence);
+  return [runs, evidence];
+}
+
 /** An author's lock files stand as they are, and a package that cannot be had here is no fault of the change. */
 async function gatherOnGiven(checker: Checker, subject: Subject): Promise<Evidence> {
   const { packages } = checker.project;
-  const { base, tree, checks } = subject;
+  const { base, tree } = subject;
   const known = (await packages.of(base)).problems;
   const [unproven] = (await packages.of(tree)).problems.filter(() => !known.length);
   if (unproven) return { ...NO_EVIDENCE, tree, unproven };
-  const evidence = await runStages(await CheckRuns.open(checker, subject, checks), subject);
+  const [, evidence] = await examine(checker, subject);
   const undeclared = await packages.undeclared(subject.given ?? tree);
   const waivers = undeclared.map((why): Waiver => ({ name: "(dependencies)", why, kind: "not-run" }));
   return { ...evidence, waivers: [...evidence.waivers, ...waivers] };
@@ -176,8 +237,7 @@ export async function gatherEvidence(
     return failing(tree, [{ id: "(dependencies)", kind: "check", message: faults.join("\n") }]);
 
   const subject = { ...draft, tree };
-  const runs = await CheckRuns.open(checker, subject, subject.checks);
-  const evidence = await runStages(runs, subject);
+  const [runs, evidence] = await examine(checker, subject);
   const changed = new Set(runs.edits.map(({ path }) => path));
   const habitual = new Set(runs.baseline.flatMap((job) => job.rewrote?.paths ?? []));
   const matters = (path: string): boolean =>

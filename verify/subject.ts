@@ -19,6 +19,9 @@ export interface Subject extends Trees {
   shown: string[];
   /** Whether the tester has written tests since the coder last saw one. */
   hasUnseenTests: boolean;
+  /** Whether a long suite may be left running beside the review, and whether it is now to be waited for. */
+  isEarly?: boolean;
+  isConfirming?: boolean;
   /** In a check: the author's tree, which is judged just as it is, and whether a model will review it. */
   given?: string;
   isReviewed?: boolean;

@@ -2,7 +2,7 @@ import { isSourcePath, roleOf } from "../project/files.ts";
 import type { Waiver } from "../state/evidence.ts";
 import { passes, refOf, type Results } from "../state/tests.ts";
 import type { CheckRuns } from "./check-runs.ts";
-import { idOfCheck } from "./checker.ts";
+import { idOfCheck, type Job } from "./checker.ts";
 import { compareSuites, type Comparison, flipsIn, type Suites } from "./compare.ts";
 import type { GuardReport } from "./guard.ts";
 import { obstacleOf, reaches } from "./obstacles.ts";
@@ -22,20 +22,29 @@ async function findFlakes(runs: CheckRuns, flipped: string[], now: Results): Pro
   if (!jobs.length) return [];
   const wavers = (first: Results, second: Results, id: string): boolean =>
     first.has(id) && second.has(id) && passes(first, id) !== passes(second, id);
-  const [beforeAgain, nowAgain] = [
-    await runs.results(trees.base, jobs, 2),
-    await runs.results(trees.tree, jobs, 2),
-  ];
-  const unsteady = flipped.filter((id) => wavers(before, beforeAgain, id) || wavers(now, nowAgain, id));
-  if (!unsteady.length || jobs.every((job) => !job.files)) return unsteady;
-
+  const wavering = async (ids: string[], some: Job[], attempt: number): Promise<string[]> => {
+    const [old, again] = await Promise.all(
+      [trees.base, trees.tree].map((tree) => runs.results(tree, some, attempt)),
+    );
+    return ids.filter((id) => wavers(before, old!, id) || wavers(now, again!, id));
+  };
+  const unsteady = await wavering(flipped, jobs, 2);
   // A test that passes alone may still fail every time in the whole suite, so the whole suite decides.
   const whole = jobs.map(({ check }) => ({ check }));
-  const [beforeWhole, nowWhole] = [
-    await runs.results(trees.base, whole, 2),
-    await runs.results(trees.tree, whole, 2),
-  ];
-  return unsteady.filter((id) => wavers(before, beforeWhole, id) || wavers(now, nowWhole, id));
+  const isDecided = !unsteady.length || jobs.every((job) => !job.files);
+  const flaky = isDecided ? unsteady : await wavering(unsteady, whole, 2);
+
+  // A test that has wavered before gets more chances to show it.
+  const { memory } = runs.checker;
+  const known = memory.hints.flaky;
+  for (const attempt of [3, 4]) {
+    const suspects = flipped.filter(
+      (id) => known.includes(id) && !flaky.includes(id) && !unsteady.includes(id),
+    );
+    flaky.push(...(await wavering(suspects, runs.jobsWith(suspects), attempt)));
+  }
+  memory.learn({ flaky });
+  return flaky;
 }
 
 /** The changed fixtures from which tests were made that are now gone. */
@@ -63,8 +72,8 @@ async function findNotRun(
   const ran = new Set(
     [...now.values()].filter(({ status }) => status !== "skip").map(({ id }) => refOf(id).holder),
   );
-  const suspects = runs.performed
-    .filter(({ check, files }) => check.origin === "tests" && !files)
+  const suspects = runs.wholeRuns
+    .filter(({ check }) => check.origin === "tests")
     .flatMap(({ check, results }) => results.map((result) => ({ check, result })))
     .filter(({ result: { id, file } }) => oldFailures.includes(id) || (file && !ran.has(refOf(id).holder)));
   const found = { ids: [] as string[], waivers: [] as Waiver[] };
@@ -82,18 +91,21 @@ async function findNotRun(
   return found;
 }
 
-/** The second stage: every frozen check in full, beside the baseline. */
+/** The second stage: every frozen check in full, beside the baseline. `foreseen` stands in for their results. */
 export async function runSuite(
   runs: CheckRuns,
   guard: GuardReport,
   goals: string[],
   written: Results,
+  foreseen?: Results,
 ): Promise<SuiteStage> {
   const { before, checks } = runs;
-  const now = await runs.results(
-    runs.trees.tree,
-    checks.map((check) => ({ check })),
-  );
+  const now =
+    foreseen ??
+    (await runs.results(
+      runs.trees.tree,
+      checks.map((check) => ({ check })),
+    ));
   const idsOf = (origin: string): string[] =>
     checks.filter((check) => check.origin === origin).map(idOfCheck);
   const changed = runs.edits.map(({ path }) => path);

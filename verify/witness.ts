@@ -11,6 +11,8 @@ import { isNumbered } from "./criteria.ts";
 import { mentions, MISSING_NAME } from "./findings.ts";
 import { isDocument } from "./kind.ts";
 
+const COSTLY_MS = 2000;
+
 /** The same tests on four trees. */
 export interface Testimony {
   now: Results;
@@ -45,6 +47,12 @@ export function readTestimony({ now, before, second, again }: Testimony): Testif
   };
 }
 
+/** Python's `getsource`, or `toString` on a JavaScript function. */
+function printsCode(path: string, test: string, functions: string[]): boolean {
+  const printed = /\.[cm]?[jt]sx?$/.test(path) ? [...test.matchAll(/([\w$]+)\.toString\(\)/g)] : [];
+  return test.includes("getsource") || printed.some(([, name]) => functions.includes(name!));
+}
+
 /** Whether a test could tell the two trees apart without running the change: by a new name, or by reading its text. */
 async function canBeSeen({ sources, edits }: CheckRuns, jobs: Job[]): Promise<boolean> {
   const tests = edits.filter(({ path }) => jobs.some(({ files }) => files?.includes(path)));
@@ -56,14 +64,29 @@ async function canBeSeen({ sources, edits }: CheckRuns, jobs: Job[]): Promise<bo
   );
   const names = async (path: string, text: string): Promise<Set<string>> =>
     new Set((await changedUnits(path, "", text)).map(({ name }) => name));
+  const units = await Array.fromAsync(sources, ({ path, old, now }) => changedUnits(path, old, now));
+  const functions = units.flat().flatMap(({ name }) => name.split("."));
   const seen = await Array.fromAsync(
     sources,
     async ({ path, before, old, now }) =>
       !before ||
-      texts.some((text) => text.includes(basename(path)) || /getsource|\.toString\(\)/.test(text)) ||
+      texts.some((text) => text.includes(basename(path)) || printsCode(path, text, functions)) ||
       !(await names(path, now)).isSubsetOf(await names(path, old)),
   );
   return seen.includes(true);
+}
+
+/** Where starting the tests is costly, their run within the whole suite is their second. */
+async function secondRun(runs: CheckRuns, jobs: Job[], first: Results): Promise<Results> {
+  const isApart = jobs.every(
+    ({ check, files }) => files && check.runner !== "exit" && runs.checks.includes(check),
+  );
+  const isCostly = runs.performed.some(({ files, ms }) => files && ms > COSTLY_MS);
+  if (isApart && isCostly) {
+    const suite = runs.isPartial ? first : await runs.results(runs.trees.tree, runs.wholeSuite);
+    if (passing(first).every((id) => passes(suite, id))) return suite;
+  }
+  return runs.results(runs.trees.tree, jobs, 2);
 }
 
 /** Which of these tests show the change at work. */
@@ -94,7 +117,7 @@ async function findWitnesses(runs: CheckRuns, jobs: Job[], withoutChange: string
     for (const id of doubted)
       if (!passes(loud, id) && passes(quiet, id)) second.set(id, { id, status: "fail" });
   }
-  const again = hopeful.some((id) => !passes(second, id)) ? await runs.results(tree, jobs, 2) : now;
+  const again = hopeful.some((id) => !passes(second, id)) ? await secondRun(runs, jobs, now) : now;
   return readTestimony({ now, before, second, again });
 }
 

@@ -1,23 +1,28 @@
 import { z } from "zod";
 import { runLine, showOutcome } from "../shell.ts";
-import { defineTool, type Tool, type ToolContext } from "./tool.ts";
+import { defineTool, type Tool } from "./tool.ts";
 
-async function tryOn({ run }: ToolContext, user: string, tree: string, command: string): Promise<string> {
-  using copy = await run.copy(user, tree);
-  return showOutcome(run, await runLine(run, copy, command));
+export interface Trial {
+  old?: () => Promise<string>;
+  maxChars?: number;
 }
 
 /** `run`, for a role that must change nothing by it. With `old`, it runs on both trees, to show where they disagree. */
-export function tryCommand(role: string, old?: () => Promise<string>): Tool {
+export function tryCommand(role: string, { old, maxChars }: Trial): Tool {
   return defineTool({
     name: "run",
     description: `Run a shell line, offline, on a throw-away copy${old ? ". It runs twice: on the new code, and on the old" : ""}`,
     input: z.object({ command: z.string() }),
     async run({ command }, desk) {
+      const { run } = desk;
+      const tryOn = async (user: string, tree: string): Promise<string> => {
+        using copy = await run.copy(user, tree);
+        return showOutcome(run, await runLine(run, copy, command), maxChars);
+      };
       const [tree, oldTree] = [await desk.copy.snapshot(), await old?.()];
       const [now, before] = await Promise.all([
-        tryOn(desk, `${role}-trial`, tree, command),
-        oldTree && tryOn(desk, `${role}-old`, oldTree, command),
+        tryOn(`${role}-trial`, tree),
+        oldTree && tryOn(`${role}-old`, oldTree),
       ]);
       if (before === undefined) return now;
       return now === before

@@ -1,5 +1,5 @@
 import { describeConstraints } from "../../state/constraints.ts";
-import type { RunEvent } from "../../state/events.ts";
+import type { EventOf, RunEvent } from "../../state/events.ts";
 import type { Evidence } from "../../state/evidence.ts";
 import { numberedCriteria, type Plan } from "../../state/plan.ts";
 import { describeCheck } from "../../state/project.ts";
@@ -12,7 +12,7 @@ const QUIET = ["approval", "install", "merge", "judge", "deliver"];
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
 /** Where there is no terminal, a long wait gets a line this often. */
-const REMINDER_MS = 20_000;
+const REMINDER_MS = 10_000;
 
 const wholeSeconds = (ms: number): string => `${Math.ceil(ms / 1000)} s`;
 const indent = (lines: string[], mark: string = ""): string => lines.join("\n").replace(/^/gm, `    ${mark}`);
@@ -35,6 +35,7 @@ function evidenceLines({
   passed,
   failed,
   failures,
+  isPartial,
   oldFailures,
   flaky,
   waivers,
@@ -46,12 +47,17 @@ function evidenceLines({
       .trim()
       .slice(0, 160);
   return [
-    `${checks.map(describeCheck).join(", ") || "checks"}: ${passed} pass, ${failed} fail`,
+    `${checks.map(describeCheck).join(", ") || "checks"}: ${passed} pass, ${failed} fail${isPartial ? ", before the rest of the suite" : ""}`,
     ...failures.map(({ id, message }) => `✗ ${id}: ${gist(message)}`),
     ...oldFailures.map((id) => `failed before too: ${id}`),
     ...flaky.map((id) => `flaky: ${id}`),
     ...waivers.map(({ name, why }) => `needs confirming: ${name}: ${why}`),
   ];
+}
+
+function describeProgress({ label, done, total, leftMs }: EventOf<"progress">): string {
+  const count = done && `${done}${total && total >= done ? ` of ${total}` : ""} tests`;
+  return `${[count, leftMs && `about ${wholeSeconds(leftMs)} left`].filter(Boolean).join(", ") || "running"}: ${label}`;
 }
 
 /** Turns a run's events into lines, as they happen or from the record. */
@@ -134,6 +140,14 @@ export interface Progress {
 export function showProgress(): Progress {
   const { stderr } = process;
   const narrator = new Narrator();
+  const checks = new Map<string, EventOf<"progress">>();
+  // A check that has gone quiet has ended, and one with a known length is the long one.
+  const running = (): string[] =>
+    [...checks.values()]
+      .filter(({ at }) => Date.now() - at < 2500)
+      .sort((a, b) => (b.total ?? 0) - (a.total ?? 0))
+      .slice(0, 1)
+      .map(describeProgress);
   const clear = (): void => {
     if (stderr.isTTY) stderr.write("\r\x1b[K");
   };
@@ -145,10 +159,11 @@ export function showProgress(): Progress {
         retryAt > now ? `tries again in ${wholeSeconds(retryAt - now)}` : formatSeconds(now - since) + tokens;
       return `${name.replace(/[^ -~]/g, "?")} ${state}`;
     });
-    const line = `${SPINNER[Math.floor(Date.now() / 100) % SPINNER.length]} ${nodes.join(" | ")}`;
+    const line = `${SPINNER[Math.floor(Date.now() / 100) % SPINNER.length]} ${[...nodes, ...running().map((text) => text.replace(/[^ -~]/g, "?"))].join(" | ")}`;
     if (nodes.length) stderr.write(`\r\x1b[K${line.slice(0, (stderr.columns || 80) - 1)}`);
   };
   const remind = (): void => {
+    for (const text of running()) print(`  ${text}`, stderr);
     for (const [name, { retryAt = 0 }] of narrator.active)
       if (retryAt > Date.now())
         print(`  ${name}: trying again in ${wholeSeconds(retryAt - Date.now())}`, stderr);
@@ -156,6 +171,7 @@ export function showProgress(): Progress {
   const timer = (stderr.isTTY ? setInterval(tick, 100) : setInterval(remind, REMINDER_MS)).unref();
   return {
     onEvent(event) {
+      if (event.type === "progress") checks.set(`${event.label} ${event.total}`, event);
       const line = narrator.describe(event);
       if (!line) return;
       if (event.type === "retry") timer.refresh();

@@ -35,6 +35,11 @@ export class RunRecord {
     await onEvent?.(event);
   }
 
+  /** For whoever watches the run, and not for the record. */
+  tell(body: EventBody): void {
+    Promise.try(() => this.parts.onEvent?.({ ...body, at: Date.now() })).catch(() => {});
+  }
+
   /** Models see excerpts; `tercet show --logs` prints the whole. */
   async log(command: string, output: string): Promise<void> {
     const name = `log/${Date.now()}-${randomBytes(2).toString("hex")}`;

@@ -61,7 +61,7 @@ describe("an empty run is not PASS", () => {
     expect(await w.run()).toMatchObject({
       status: "error",
       message: expect.stringContaining("no-such-flag"),
-      usage: { calls: 0 },
+      usage: { calls: expect.toBeOneOf([0, 1]) },
     });
   });
 

@@ -146,7 +146,10 @@ test.runIf(canConfine)("on macOS's path, what is denied names the flag that open
     [{ ...BUGGY, "tercet.toml": service }, /Pass --allow-port 6380/],
   ] as const) {
     const { json } = await (await world(FIXING, files, asOnMac())).cli("run", "add", "--json");
-    expect(json).toMatchObject({ message: expect.stringMatching(remedy), usage: { calls: 0 } });
+    expect(json).toMatchObject({
+      message: expect.stringMatching(remedy),
+      usage: { calls: expect.toBeOneOf([0, 1]) },
+    });
   }
 });
 

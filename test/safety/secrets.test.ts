@@ -393,3 +393,16 @@ test("Tercet's own key, a withheld value and an unknown placeholder are refused,
   expect([status, files]).toEqual(["pass", ["add.js"]]);
   expect(results).toEqual(Array(3).fill(expect.stringContaining("Refused: MASKED_SECRET_")));
 });
+
+test("a value from `env_files` is masked in the planner's first request", async () => {
+  const value = "quiet-harbour-lantern";
+  const w = await world(HAPPY, {
+    ".gitignore": "local.vars\n",
+    "local.vars": `DB_PASSWORD=${value}\n`,
+    "tercet.toml": '[[component]]\ndir = "."\nenv_files = ["local.vars"]\n',
+    "NOTES.md": `Log in with ${value}.\n`,
+  });
+  await w.run({ requirement: "add must return the sum, as NOTES.md says" });
+  expect(w.model.of("planner")[0].text).toContain("Log in with");
+  expect(w.model.requests.filter(({ raw }) => raw.includes(value))).toEqual([]);
+});

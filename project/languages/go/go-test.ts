@@ -21,6 +21,7 @@ interface Event {
   FailedBuild?: string;
   Test?: string;
   Output?: string;
+  Elapsed?: number;
 }
 
 /** Where the word `test` is, if these words run `go test` in the folder that they start in. */
@@ -68,7 +69,8 @@ function resultsOf(group: string, events: Event[], sources: [string, string][], 
     const steady = subtests.map((part) => part.replace(SERIAL, (word) => (text.includes(word) ? word : "…")));
     // A test that ends the process never reports, and neither does a benchmark.
     const status = (endOf(some)?.Action ?? (hasFailed ? "fail" : "pass")) as TestStatus;
-    return { group, file, name: [test, ...steady].join("/"), status, message: printed(some) };
+    const ms = subtests.length ? 0 : (endOf(some)?.Elapsed ?? 0) * 1000;
+    return { group, file, name: [test, ...steady].join("/"), status, ms, message: printed(some) };
   });
   // After a crash, the package's other tests have not run.
   const hasCrashed =
@@ -84,6 +86,7 @@ export const goTest: Runner = {
   guide: "Go: the testing package, *_test.go files beside the code, with test names that no other file has",
   starts: (words) => placeOfVerb(words) !== undefined,
   takes: (path) => path.endsWith("_test.go"),
+  finished: /"Action":"(pass|fail|skip)".*"Test":/g,
   async line(command, files, project) {
     const [first, ...later] = await stepsOf(command);
     const words = first?.words ?? [];

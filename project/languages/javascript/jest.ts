@@ -7,7 +7,13 @@ interface FileReport {
   name: string;
   status: string;
   message: string;
-  assertionResults: { ancestorTitles: string[]; title: string; status: string; failureMessages?: string[] }[];
+  assertionResults: {
+    ancestorTitles: string[];
+    title: string;
+    status: string;
+    duration?: number | null;
+    failureMessages?: string[];
+  }[];
 }
 
 /** Vitest's JSON report copies Jest's. */
@@ -19,6 +25,7 @@ function parse({ reports, dir }: RunnerOutput): Reported[] {
       file,
       name: [...test.ancestorTitles, test.title].join(" > "),
       status: test.status === "passed" ? "pass" : test.status === "failed" ? "fail" : "skip",
+      ms: test.duration ?? undefined,
       message: test.failureMessages?.join("\n"),
     }));
     const isUnexplained = status === "failed" && !tests.some((test) => test.status === "fail");

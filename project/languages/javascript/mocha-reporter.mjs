@@ -17,6 +17,7 @@ export default function Reporter(runner) {
         file: path && relative(top, path),
         name: test.fullTitle(),
         status,
+        ms: test.duration,
         message: error?.stack,
       };
       appendFileSync(report, `${JSON.stringify(result)}\n`);

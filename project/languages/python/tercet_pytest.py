@@ -1,4 +1,5 @@
 """A pytest plugin that writes one JSON line a test, and can run other files than the project's command names."""
+import contextlib
 import json
 import os
 import re
@@ -17,6 +18,8 @@ def pytest_addoption(parser):
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config):
     paths.update(root=str(config.rootdir), start=os.getcwd())
+    progress = os.path.join(os.path.dirname(config.option.tercet_report), "progress")
+    paths["progress"] = not hasattr(config, "workerinput") and open(progress, "ab", buffering=0)
     if config.option.tercet_file:
         config.args[:] = map(os.path.abspath, config.option.tercet_file)
         coverage = config.pluginmanager.getplugin("_cov")
@@ -42,6 +45,11 @@ def pytest_collectreport(report):
 def pytest_runtest_logreport(report):
     result = result_of(report)
     subtest = getattr(report, "context", None)
+    result["ms"] = result.get("ms", 0) + (0 if subtest else report.duration * 1000)
+    if report.when == "teardown" and paths["progress"]:
+        # A test may have closed every file.
+        with contextlib.suppress(OSError):
+            paths["progress"].write(b'{"status"}\n')
     if report.failed:
         earlier = result["message"] + "\n" if result["status"] == "fail" else ""
         result.update(status="fail", message=earlier + report.longreprtext)

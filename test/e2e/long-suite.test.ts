@@ -1,0 +1,183 @@
+import { gunzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { runGraph } from "../../runtime/drive.ts";
+import { graph } from "../../graphs/code.ts";
+import {
+  call,
+  commitAll,
+  fail,
+  file,
+  jsTest,
+  PASS,
+  plan,
+  SLOW,
+  world,
+  writeFiles,
+} from "../support/world.ts";
+
+const calc = (body: string, double = "n * 2") =>
+  `exports.add = (a, b) => ${body};\nexports.double = (n) => ${double};\n`;
+const testOf = (name: string, check: string) =>
+  jsTest(`test("${name}", () => assert.equal(${check}));`, "add, double", "./calc.js");
+/** Its one slow test neither names nor loads calc.js. It reads what `watches` gives. */
+const project = (seconds: number, watches = "1") => ({
+  ".gitignore": "node_modules\n",
+  "calc.js": calc("a - b"),
+  "calc.test.js": testOf("doubles", "double(2), 4"),
+  "far.test.js": `const assert = require("node:assert");
+require("node:test")("is far", async () => {
+  await new Promise((done) => setTimeout(done, ${seconds * 1000}));
+  assert.equal(${watches}, 1);
+});\n`,
+});
+const REPLIES = {
+  planner: () => plan({ criteria: ["adds"] }),
+  coder: () => file("calc.js", calc("a + b")),
+  tester: () => file("sum.test.js", testOf("c1 adds", "add(2, 3), 5")),
+  reviewer: () => PASS,
+};
+
+type World = Awaited<ReturnType<typeof world>>;
+/** The files of each job that ran to its end. A whole suite has none. */
+async function jobsOf({ host }: World, runId: string | null) {
+  const heads = (await host.store.blobs(runId!, "log/%")).map(
+    ({ data }) => gunzipSync(data).toString().split("\n")[0],
+  );
+  return heads.map((head) => head.match(/\w+(?=\.test\.js)/g)?.join() ?? "whole");
+}
+const wholeRuns = async (w: World, runId: string | null) =>
+  (await jobsOf(w, runId)).filter((job) => job === "whole").length;
+
+test("a long suite runs beside the planner and the reviewer, never for a failed repair, and once in a later run", async () => {
+  const w = await world(
+    {
+      ...REPLIES,
+      coder: [calc("a * b"), calc("a + b", "n * 3"), calc("a + b"), calc("a + b", "Math.abs(n) * 2")].map(
+        (text) => file("calc.js", text),
+      ),
+      tester: ({ text }) =>
+        text.includes("# Add tests for")
+          ? "None."
+          : text.includes("magnitude")
+            ? file("abs.test.js", testOf("c1 abs", "double(-2), 4"))
+            : REPLIES.tester(),
+    },
+    project(6),
+  );
+  const events = [];
+  const request = { requirement: "add must return the sum", dir: w.dir };
+  const first = await runGraph(graph, request, { host: w.host, onEvent: (event) => events.push(event) });
+  expect([first.status, first.iterations, await wholeRuns(w, first.runId)]).toEqual(["pass", 3, 2]);
+  const at = (type: string, node: string) =>
+    events.findLastIndex((it) => it.type === type && it.node === node);
+  expect(at("node_end", "planner")).toBeLessThan(at("node_end", "survey"));
+  expect(w.model.of("coder")[2].text).toContain("calc.test.js::doubles is broken by the change");
+  expect(w.model.of("reviewer").at(-1).text).toContain("The rest of the suite is being run");
+  expect(first.message).toMatch(/^3 checks pass/);
+  expect(events.filter(({ type }) => type === "progress")).toContainEqual(
+    expect.objectContaining({ label: "node --test", total: 2, leftMs: expect.any(Number) }),
+  );
+  expect(await w.events(first.runId, "progress")).toEqual([]);
+
+  const later = await w.run({ requirement: "double gives twice the magnitude" });
+  expect([later.status, await wholeRuns(w, later.runId)]).toEqual(["pass", 1]);
+});
+
+test(
+  "what only the whole suite shows outranks the review, and is tried first in the repair",
+  SLOW,
+  async () => {
+    const hidden = 'require("./" + "clac".split("").reverse().join(""))["dou" + "ble"](0.5)';
+    const w = await world(
+      {
+        ...REPLIES,
+        coder: ["Math.round(n) * 2", "Math.ceil(n) * 2", "n * 2"].map((body) =>
+          file("calc.js", calc("a + b", body)),
+        ),
+      },
+      project(6, hidden),
+    );
+    const { status, iterations, runId } = await w.run();
+    expect([status, iterations]).toEqual(["pass", 3]);
+    const verdicts = await w.events(runId, "verdict");
+    expect(verdicts.slice(0, 2).map(({ reasons }) => reasons[0].split(" is broken")[0])).toEqual(
+      Array(2).fill("far.test.js::is far"),
+    );
+    expect(w.model.of("reviewer")).toHaveLength(2);
+  },
+);
+
+test(
+  "a review that fails ends the suite, and a waiver that the suite brings goes to the reviewer",
+  SLOW,
+  async () => {
+    const cases = 'for (const n of require("./cases.json")) require("node:test")("case " + n, () => {});\n';
+    const w = await world(
+      {
+        ...REPLIES,
+        coder: [file("calc.js", calc("b + a")), file("calc.js", calc("a + b")) + file("cases.json", "[1]\n")],
+        reviewer: [fail("Keep the order."), PASS, PASS, PASS],
+      },
+      { ...project(15), "cases.json": "[1, 2]\n", "cases.test.js": cases },
+    );
+    const { status, message, runId } = await w.run({ maxIterations: 2 });
+    // The baseline, the second tree, and that tree with the original cases.
+    expect([status, await wholeRuns(w, runId)]).toEqual(["fail", 3]);
+    expect(message).toContain("takes cases away");
+    expect(w.model.of("reviewer").map(({ text }) => text.includes("takes cases away"))).toEqual([
+      false,
+      false,
+      true,
+      true,
+    ]);
+  },
+);
+
+test("a test that passes only within the suite is no regression", SLOW, async () => {
+  const w = await world(REPLIES, {
+    ...project(6),
+    "package.json": '{"scripts":{"test":"node --test --test-concurrency=1"}}',
+    "a.test.js":
+      'require("node:test")("sets up", () => require("node:fs").writeFileSync("/tmp/ready", ""));\n',
+    "calc.test.js": testOf("doubles", 'require("node:fs").existsSync("/tmp/ready") && double(2), 4'),
+  });
+  expect(await w.run()).toMatchObject({ status: "pass", iterations: 1 });
+});
+
+test("the planner is told what fails as soon as that is known", async () => {
+  const files = { ...project(4), "old.test.js": testOf("adds already", "add(1, 1), 2") };
+  const planner = [call("read_file", { path: "calc.js" }), plan({ goal_tests: ["adds already"] })];
+  const w = await world({ ...REPLIES, planner }, files);
+  expect((await w.run({ requirement: "make the failing tests pass" })).status).toBe("pass");
+  expect(w.model.of("planner").map(({ text }) => text.includes("old.test.js::adds already"))).toEqual([
+    false,
+    true,
+  ]);
+  expect(w.model.of("tester")).toEqual([]);
+});
+
+test("a remembered baseline serves only the same tree, packages and settings", async () => {
+  const w = await world({}, { ...project(1), "node_modules/lib/index.js": "1" });
+  commitAll(w.dir);
+  writeFiles(w.dir, { "NOTES.md": "A note.\n" });
+  const isRecalled = async (...flags: string[]) =>
+    (await w.cli("check", "--no-model", ...flags)).stderr.includes("from an earlier run");
+  expect([await isRecalled(), await isRecalled()]).toEqual([false, true]);
+  writeFiles(w.dir, { "node_modules/lib/index.js": "2" });
+  expect([await isRecalled(), await isRecalled("--env", "HOME")]).toEqual([false, false]);
+});
+
+test("a remembered pass that no longer holds is not blamed on the change", SLOW, async () => {
+  const expires = Date.now() + 20_000;
+  const w = await world(REPLIES, {
+    ...project(1),
+    "date.test.js": testOf("is in time", `Date.now() < ${expires}, true`),
+  });
+  expect((await w.run({ deliver: false })).message).toMatch(/^4 checks pass/);
+  await new Promise((done) => setTimeout(done, expires - Date.now()));
+  const { status, message } = await w.run();
+  expect([status, message]).toEqual([
+    "pass",
+    expect.stringContaining("Failing before and still: date.test.js::is in time"),
+  ]);
+});
