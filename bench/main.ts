@@ -9,6 +9,7 @@ const BENCHMARKS: Record<string, () => Promise<{ default: (flags: Flags) => Prom
   replay: () => import("./replay.ts"),
   patches: () => import("./patches.ts"),
   peers: () => import("./peers.ts"),
+  speed: () => import("./speed.ts"),
   scale: () => import("./scale.ts"),
 };
 

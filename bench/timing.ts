@@ -34,8 +34,8 @@ export interface Timing {
 /** Runs a command that must end with `expected`, with no settings but those given. */
 export async function timed(
   command: string[],
-  options: { cwd: string; env: Record<string, string> },
-  expected: number = 0,
+  options: { cwd: string; env: NodeJS.ProcessEnv },
+  expected: number | "any" = 0,
 ): Promise<Timing> {
   const env = {
     PATH: process.env.PATH,
@@ -47,7 +47,7 @@ export async function timed(
     cwd: options.cwd,
     env,
   });
-  if (exitCode !== expected)
+  if (expected !== "any" && exitCode !== expected)
     throw new Error(
       `${command.join(" ")} ended with ${exitCode}:\n${stderr.toString().slice(-2000)}${stdout.toString().slice(-2000)}`,
     );
