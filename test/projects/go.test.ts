@@ -161,7 +161,7 @@ describe.skipIf(!has("go version"))("with go on this machine", () => {
     );
     writeFiles(w.dir, { "a_test.go": goTestFile("N", "n == 1") });
     const stopped = await w.run();
-    expect([stopped.message, w.model.of("planner").length]).toEqual([
+    expect([stopped.message, w.model.of("coder").length]).toEqual([
       expect.stringContaining('cannot use "one"'),
       0,
     ]);

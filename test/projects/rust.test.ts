@@ -128,7 +128,7 @@ describe.skipIf(!has("cargo --version"))("with cargo on this machine", () => {
   test("a suite that does not compile stops the run, unless its tests only call what is yet to be written", async () => {
     const w = await world(HAPPY, { "Cargo.toml": crate("app"), "src/lib.rs": add("missing(a, b)") });
     const stopped = await w.run();
-    expect([stopped.message, w.model.of("planner").length]).toEqual([
+    expect([stopped.message, w.model.of("coder").length]).toEqual([
       expect.stringContaining("cannot find function `missing`"),
       0,
     ]);
@@ -137,7 +137,7 @@ describe.skipIf(!has("cargo --version"))("with cargo on this machine", () => {
     );
     writeFiles(w.dir, { "src/lib.rs": add("a + b", "", "        assert!(missing());\n") });
     await w.run({ maxIterations: 1 });
-    expect(w.model.of("planner")).not.toEqual([]);
+    expect(w.model.of("coder")).not.toEqual([]);
   });
 
   test(

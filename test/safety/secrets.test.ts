@@ -19,6 +19,7 @@ import {
   FIXING,
   git,
   GOOD,
+  HAPPY,
   jsTest,
   KEY,
   PASS,
