@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, statfsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { shellWords } from "../services/process.ts";
 import { chooseBackend, NO_SANDBOX } from "../services/sandbox/backends.ts";
@@ -47,6 +47,18 @@ export interface CommandParts extends SurroundingsParts {
   signal?: AbortSignal;
   /** Wraps each command, so that a batch can share one limit on them. */
   gate?: <T>(start: () => Promise<T>) => Promise<T>;
+}
+
+/** A command that fails for want of room says nothing about the code. A server may have freed what it could not finish. */
+function refuseFullDisk(folder: string, output: string): void {
+  const { bavail, bsize, blocks } = statfsSync(folder);
+  const freeMb = (bavail * bsize) / 2 ** 20;
+  if (blocks && freeMb < (/No space left on device|ENOSPC/i.test(output) ? 1024 : 8))
+    throw new TercetError(
+      "store",
+      `The disk of ${folder} is full`,
+      "Free some space; `tercet prune` removes old runs.",
+    );
 }
 
 /** Turns a command on a copy into a policy for the sandbox. */
@@ -102,6 +114,7 @@ export class Commands {
     const isShown = policy.mounts.some(({ source, target }) => source === target && isInside(target, home));
     const hidden = [...(isShown ? [home] : []), ...(policy.hidden ?? [])];
     const outcome = await gate(() => this.sandbox.run({ ...command, signal }, { ...policy, hidden }));
+    if (outcome.exitCode !== 0) refuseFullDisk(this.parts.workDir, outcome.output);
     return { ...outcome, output: await secrets.mask(outcome.output) };
   }
 
@@ -235,12 +248,8 @@ export class Commands {
 
   /** Throws unless checks would use the same programs as the user's shell, for each language of these files. */
   async confirmToolchains(paths: string[]): Promise<string[]> {
-    const inSandbox = async (line: string): Promise<string> => {
-      const { env, ...policy } = this.toolchains.access("/tercet", "/tmp", true);
-      return (
-        await this.sandbox.run({ line, cwd: "/", env, timeoutMs: 60_000, signal: this.parts.signal }, policy)
-      ).output;
-    };
+    const inSandbox = async (line: string): Promise<string> =>
+      (await this.toolchains.ask(this.sandbox, line, this.parts.signal)).output;
     const used = LANGUAGES.filter((language) => paths.some((path) => language.role(path)));
     return Promise.all(used.map((language) => this.toolchains.confirm(language, inSandbox)));
   }

@@ -140,6 +140,11 @@ export function field(node: Node | null | undefined, ...names: string[]): Node |
   return names.map((name) => node?.childForFieldName(name)).find(Boolean) ?? undefined;
 }
 
+/** The nodes of these types, in `node` and below it. */
+export function all(node: Node | undefined, ...types: string[]): Node[] {
+  return (node?.descendantsOfType(types) ?? []) as Node[];
+}
+
 export function isWithin(node: Node, types: RegExp): boolean {
   return node.parent !== null && (types.test(node.parent.type) || isWithin(node.parent, types));
 }

@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join } from "node:path";
-import { IS_MAC } from "../services/platform.ts";
 import { hostEnvironment, runProcess } from "../services/process.ts";
 import { HostView } from "../services/sandbox/host-view.ts";
 import type { Policy } from "../services/sandbox/policy.ts";
 import { isProgram, Programs } from "../services/sandbox/programs.ts";
+import type { Outcome, Sandbox } from "../services/sandbox/sandbox.ts";
 import { systemView } from "../services/sandbox/system.ts";
 import { isInside } from "../services/workspace/paths.ts";
 import { realPath } from "../services/workspace/places.ts";
@@ -96,13 +96,19 @@ export class Toolchains {
         variablesMatching(VARIABLES, ...toolchains.map((each) => each.variables)),
         {
           PATH: this.path.join(delimiter),
-          LANG: IS_MAC ? "en_US.UTF-8" : "C.UTF-8",
+          LANG: process.platform === "darwin" ? "en_US.UTF-8" : "C.UTF-8",
           CI: "true",
           XDG_CACHE_HOME: cache,
         },
         ...toolchains.map((each) => each.env?.({ cache, isOffline })),
       ),
     };
+  }
+
+  /** Runs a line with these programs, far from any project. */
+  ask(sandbox: Sandbox, line: string, signal?: AbortSignal): Promise<Outcome> {
+    const { env, ...policy } = this.access("/tercet", "/tmp", true);
+    return sandbox.run({ line, cwd: "/", env, timeoutMs: 60_000, signal }, policy);
   }
 
   /**

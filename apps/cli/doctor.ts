@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempDisposableSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { readFile } from "../../agent/tools/read-file.ts";
@@ -137,19 +137,18 @@ async function examineService(environment: Environment): Promise<Finding[]> {
 
 /** Toolchains are tried inside the sandbox, since that is where they must work. */
 async function examineSandbox(): Promise<Finding[]> {
-  const folder = mkdtempSync(join(tmpdir(), "tercet-doctor-"));
-  const findings = [await examine("sandbox", async () => (await chooseBackend(folder)).name)];
-  const sandbox = new Sandbox(findings[0]?.ok ? await chooseBackend(folder) : NO_SANDBOX, folder);
-  const { env, ...policy } = Toolchains.around(folder).access(folder, "/tmp", true);
+  using folder = mkdtempDisposableSync(join(tmpdir(), "tercet-doctor-"));
+  let backend = NO_SANDBOX;
+  const findings = [await examine("sandbox", async () => (backend = await chooseBackend(folder.path)).name)];
+  const sandbox = new Sandbox(backend, folder.path);
   for (const [name, [line, fix]] of Object.entries(TOOLCHAINS)) {
     const look = async (): Promise<string> => {
-      const { exitCode, output } = await sandbox.run({ line, cwd: "/", env, timeoutMs: 30_000 }, policy);
+      const { exitCode, output } = await Toolchains.around(folder.path).ask(sandbox, line);
       if (exitCode !== 0) throw new Error(`not found. ${fix}.`);
       return output;
     };
     findings.push(await examine(name, look, false));
   }
-  rmSync(folder, { recursive: true });
   return findings;
 }
 

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { IS_MAC } from "../platform.ts";
 import { systemProgram } from "../process.ts";
 import { tryFileLock } from "../store/sqlite.ts";
 
@@ -15,7 +16,7 @@ interface Watch extends AsyncDisposable {
 
 /**
  * For a command that shares the host's processes. What runs by the words that `around` gives, or has `mark` in its
- * environment, is ended with all that it has started when this is disposed of or Tercet dies. So is any process that has `held` open.
+ * environment, is ended with all that it has started when this is disposed of or Tercet dies. Its servers have `held` open.
  */
 export function watchProcesses(scratch: string, held?: string): Watch {
   const mark = randomUUID();
@@ -26,15 +27,15 @@ export function watchProcesses(scratch: string, held?: string): Watch {
     stdio: ["pipe", "ignore", "ignore"],
   });
   const ended = once(warden, "exit").catch(() => {});
-  warden.stdin.on("error", () => {}).write(JSON.stringify({ mark, held, scratch }));
+  warden.stdin.on("error", () => {}).write(JSON.stringify({ mark, held, scratch, isMac: IS_MAC }));
   return {
     mark,
     // macOS does not tell the environment of its own programs, so the group's first has the mark among its words.
     around: ([program = "", ...args]) => [
       "/bin/sh",
       "-c",
-      '"$@"; exit $?',
-      mark,
+      `"$@"; exit $? # ${mark}`,
+      "sh",
       systemProgram(program),
       ...args,
     ],

@@ -1,10 +1,6 @@
-import { field, isWithin, type Links, type Node } from "../../syntax.ts";
+import { all, field, isWithin, type Links, type Node } from "../../syntax.ts";
 
 const EXPORTS = /^(module\.)?exports$/;
-
-function all(node: Node | undefined, ...types: string[]): Node[] {
-  return (node?.descendantsOfType(types) ?? []) as Node[];
-}
 
 function unquoted(node: Node | undefined | null): string | undefined {
   return node?.text.replace(/^["']|["']$/g, "");

@@ -1,4 +1,4 @@
-import { field, isWithin, type Links, type Node } from "../../syntax.ts";
+import { all, field, isWithin, type Links, type Node } from "../../syntax.ts";
 
 const SCOPE = /^(function_definition|class_definition|lambda)$/;
 const BINDERS = [
@@ -12,8 +12,6 @@ const COMPUTES_NAMES =
   /^def __getattr__\(|\b(globals|locals|vars)\(\)|\bsys\.modules\b|\bexec\(|\bglobal_enum\b/m;
 
 export function linksIn(root: Node): Links {
-  const all = (node: Node | undefined, ...types: string[]): Node[] =>
-    (node?.descendantsOfType(types) ?? []) as Node[];
   const links: Required<Links> = { gives: [], passesOn: [], takes: [] };
   /** What the file calls each thing that it imports. */
   const modules = new Map<string, string>();
