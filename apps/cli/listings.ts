@@ -1,6 +1,15 @@
 import { NO_REQUIREMENT } from "../../state/options.ts";
-import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
-import { asTyped, formatCost, print, printJson, table } from "./output.ts";
+import type { Usage } from "../../state/result.ts";
+import {
+  asTyped,
+  formatCost,
+  print,
+  printJson,
+  table,
+  totalUsage,
+  USAGE_HEAD,
+  usageCells,
+} from "./output.ts";
 import { withStore } from "./store.ts";
 import { clip } from "./wrap.ts";
 
@@ -38,29 +47,14 @@ export const runs = withStore(async ({ flags }, { store }) => {
 export const costs = withStore(async ({ flags }, { store }) => {
   const spending = (await store.spending()).filter(({ model }) => model !== "script");
   const by = (field: "month" | "model" | "role"): Record<string, Usage> => {
-    const totals = new Map<string, Usage>();
-    for (const spend of spending)
-      totals.set(spend[field], addUsage(totals.get(spend[field]) ?? NO_USAGE, spend.usage));
-    return Object.fromEntries([...totals].sort(([a], [b]) => a.localeCompare(b)));
+    const groups = [...Map.groupBy(spending, (spend) => spend[field])].sort(([a], [b]) => a.localeCompare(b));
+    return Object.fromEntries(groups.map(([name, calls]) => [name, totalUsage(calls)]));
   };
   const groups = { byMonth: by("month"), byModel: by("model"), byRole: by("role") };
-  if (flags.json)
-    return printJson({
-      total: spending.reduce((total, { usage }) => addUsage(total, usage), NO_USAGE),
-      ...groups,
-    });
+  if (flags.json) return printJson({ total: totalUsage(spending), ...groups });
   const rows = Object.entries(groups).flatMap(([title, group]) => [
-    [title.slice(2), "Calls", "Tokens in", "Cached", "Tokens out", "Cost"],
-    ...Object.entries(group).map(([name, usage]) =>
-      [
-        name,
-        usage.calls,
-        usage.inputTokens,
-        usage.cachedTokens,
-        usage.outputTokens,
-        formatCost(usage.costUsd),
-      ].map(String),
-    ),
+    [title.slice(2), ...USAGE_HEAD],
+    ...Object.entries(group).map(([name, usage]) => [name, ...usageCells(usage)]),
     ["", "", "", "", "", ""],
   ]);
   if (spending.length) printTable(rows.slice(0, -1), [2, 3, 4]);

@@ -1,6 +1,6 @@
 import { basename, relative } from "node:path";
 import { stripVTControlCharacters, styleText } from "node:util";
-import type { Usage } from "../../state/result.ts";
+import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
 import { COMMAND, GUTTER, wrap } from "./wrap.ts";
 
 export type Style = Parameters<typeof styleText>[0];
@@ -71,6 +71,16 @@ export function table(rows: string[][]): string {
 export function formatCost(costUsd: number | null): string {
   if (costUsd && costUsd < 0.0001) return "<$0.0001";
   return costUsd === null ? "unknown" : `$${costUsd.toFixed(costUsd < 1 ? 4 : 2)}`;
+}
+
+export const USAGE_HEAD = ["Calls", "Tokens in", "Cached", "Tokens out", "Cost"];
+
+export function usageCells({ calls, inputTokens, cachedTokens, outputTokens, costUsd }: Usage): string[] {
+  return [calls, inputTokens, cachedTokens, outputTokens, formatCost(costUsd)].map(String);
+}
+
+export function totalUsage(calls: { usage: Usage }[]): Usage {
+  return calls.map(({ usage }) => usage).reduce(addUsage, NO_USAGE);
 }
 
 export function formatSeconds(ms: number): string {

@@ -11,10 +11,9 @@ import type { Finding } from "../../state/findings.ts";
 import { NO_REQUIREMENT } from "../../state/options.ts";
 import { describeLines, keptEvidence } from "../../state/proof.ts";
 import { describeCheck } from "../../state/project.ts";
-import { addUsage, NO_USAGE, type Usage } from "../../state/result.ts";
 import type { Ruling } from "../../state/review.ts";
 import { declaredName, idOf, refOf } from "../../state/tests.ts";
-import { formatCost, formatSeconds, formatUsage } from "../cli/output.ts";
+import { formatSeconds, formatUsage, totalUsage, USAGE_HEAD, usageCells } from "../cli/output.ts";
 import type { Block, Blocks, Span, Text } from "./document.ts";
 import { asMarkdown } from "./markdown.ts";
 import { markDiff } from "./marked-diff.ts";
@@ -198,14 +197,9 @@ async function iteration(
 }
 
 function costByRole(events: RunEvent[]): Blocks {
-  const totals = new Map<string, Usage>();
-  for (const { node, model, usage } of eventsOf(events, "call")) {
-    totals.set(`${node} (${model})`, addUsage(totals.get(`${node} (${model})`) ?? NO_USAGE, usage));
-  }
-  const rows = [...totals].map(([role, { calls, inputTokens, cachedTokens, outputTokens, costUsd }]) =>
-    [role, calls, inputTokens, cachedTokens, outputTokens, formatCost(costUsd)].map(String),
-  );
-  const head = ["Role", "Calls", "Tokens in", "Cached", "Tokens out", "Cost"];
+  const byRole = Map.groupBy(eventsOf(events, "call"), ({ node, model }) => `${node} (${model})`);
+  const rows = [...byRole].map(([role, calls]) => [role, ...usageCells(totalUsage(calls))]);
+  const head = ["Role", ...USAGE_HEAD];
   const columns = head.map((_, index) => (index ? "number" : "tight"));
   return rows.length ? [heading("Cost by role"), { is: "table", head, columns, rows }] : [];
 }
