@@ -4,6 +4,7 @@ import { hash } from "node:crypto";
 import { chmodSync, copyFileSync, globSync, readFileSync, rmSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "rolldown";
+import { splice } from "./project/syntax.ts";
 
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const common = {
@@ -45,6 +46,24 @@ const loadLate = {
   },
 };
 
+/** The price list builds thousands of models as it loads. With a getter for each provider's, only the wanted ones are. */
+const listLate = {
+  name: "list-late",
+  transform: {
+    filter: { id: /\/genai-prices\/dist\/index\.js$/ },
+    handler(code) {
+      const providers = this.parse(code).body[0].declarations[0].init.elements;
+      const edits = providers.map(({ properties }) => {
+        const { start, end, value } = properties.find(({ key }) => key.name === "models");
+        const list = code.slice(value.start, value.end);
+        const text = `get models() { return Object.defineProperty(this, "models", { value: ${list} }).models }`;
+        return { from: start, to: end, text };
+      });
+      return splice(code, edits);
+    },
+  },
+};
+
 async function buildCommand() {
   const { output } = await build({
     ...common,
@@ -57,7 +76,7 @@ async function buildCommand() {
     // The packages find native code or SQL files beside their own source.
     external: ["@vscode/ripgrep", "@vscode/tree-sitter-wasm", "bullmq", "pg", "./tracing.cjs"],
     makeAbsoluteExternalsRelative: false,
-    plugins: [loadLate],
+    plugins: [loadLate, listLate],
     treeshake: { moduleSideEffects: [{ test: /\/node_modules\/langsmith\//, sideEffects: false }] },
     // Only a script, unlike a module, can give up its compiled code after it has run.
     output: {

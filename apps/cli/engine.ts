@@ -3,6 +3,7 @@
  * It keeps all bytecode, for the launcher to save.
  */
 const FLAGS = `--no-wasm-tier-up --no-wasm-dynamic-tiering --semi-space-growth-factor=1 --no-flush-bytecode
+  --no-regexp-tier-up --no-parallel-scavenge
   --invocation-count-for-maglev=20000 --invocation-count-for-maglev-osr=2000
   --invocation-count-for-turbofan=60000 --invocation-count-for-osr=10000`;
 

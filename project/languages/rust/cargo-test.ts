@@ -12,7 +12,6 @@ import { readLibtest } from "./libtest.ts";
 const OURS = /^(-q|--quiet|-v+|--verbose|--no-fail-fast|--(color|format|message-format)(=.*)?)$/;
 const TAKES_VALUE = /^--(color|format|message-format)$/;
 const FEATURES = /--all-features|--no-default-features|(--features|-F)[= ]\S+/g;
-const BY_NUMBER = new Intl.Collator("en", { numeric: true });
 
 const Target = z.object({
   name: z.string(),
@@ -83,9 +82,10 @@ function resultsOf(section: string, artifacts: Artifact[], { dir, project }: Run
   const group = crate ?? (source && isInside(dir, source.src_path) ? relative(dir, source.src_path) : shown);
   const texts = new Map<string, string>();
   const textOf = (path: string): string => texts.getOrInsertComputed(path, () => project.text(path));
+  const { compare } = new Intl.Collator("en", { numeric: true });
   const tests = readLibtest(section)
     // Tests that share a name are told apart by their order.
-    .sort((a, b) => BY_NUMBER.compare(a.name, b.name))
+    .sort((a, b) => compare(a.name, b.name))
     .map((test): Reported => {
       const file = crate ? test.name.split(" - ")[0]! : fileOf(test.name, group, textOf);
       // A doc test's line number moves with every edit above it.
