@@ -12,6 +12,14 @@ const ROUNDS = 5;
 /** deepseek-flash at peak, in dollars per million tokens, with no cache hits for either side. */
 const PRICE = { input: 0.3, output: 1.2 };
 
+const TARGETS: Record<string, string> = {
+  "Input tokens": "0.5×",
+  "Start to first request, s": "0.5×",
+  "Own CPU, s": "0.5×",
+  "CPU with children, s": "0.8×",
+  "Peak memory, MiB": "0.7×",
+};
+
 interface Task {
   requirement: string;
   start: Files;
@@ -176,10 +184,11 @@ export default async function peers(flags: Flags): Promise<void> {
   const rows = Object.keys(columns[0] ?? {}).map((name) => [
     name,
     ...columns.map((column) => column[name] ?? ""),
+    TARGETS[name] ?? "",
   ]);
   console.log(
     markdownTable([
-      [`Tercet${flags.pi ? " / pi" : ""}, Node ${process.versions.node}`, ...Object.keys(tasks)],
+      [`Tercet${flags.pi ? " / pi" : ""}, Node ${process.versions.node}`, ...Object.keys(tasks), "Target"],
       ...rows,
     ]),
   );

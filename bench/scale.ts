@@ -1,13 +1,27 @@
 import { markdownTable } from "./harness.ts";
 import type { Flags } from "./main.ts";
 import { commands, interfaces, startUp } from "./scale/commands.ts";
-import { batch, csv, file, loop, repository, store, stream, tasks, tests } from "./scale/sizes.ts";
+import {
+  batch,
+  change,
+  csv,
+  file,
+  loop,
+  repository,
+  store,
+  stream,
+  tasks,
+  tests,
+  turns,
+} from "./scale/sizes.ts";
 
 const CASES = {
   startUp,
   interfaces,
   commands,
   repository,
+  turns,
+  change,
   file,
   stream,
   tests,

@@ -34,7 +34,7 @@ export interface Timing {
 /** Runs a command that must end with `expected`, with no settings but those given. */
 export async function timed(
   command: string[],
-  options: { cwd: string; env: NodeJS.ProcessEnv },
+  options: { cwd: string; env: NodeJS.ProcessEnv; input?: string },
   expected: number | "any" = 0,
 ): Promise<Timing> {
   const env = {
@@ -44,7 +44,7 @@ export async function timed(
     ...options.env,
   };
   const { exitCode, stdout, stderr } = await runProcess("python3", ["-c", MEASURE, ...command], {
-    cwd: options.cwd,
+    ...options,
     env,
   });
   if (expected !== "any" && exitCode !== expected)

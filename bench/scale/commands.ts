@@ -8,7 +8,7 @@ import pRetry from "p-retry";
 import { freePort } from "../../test/support/model-server.ts";
 import { median } from "../harness.ts";
 import { TERCET, timed } from "../timing.ts";
-import { brief, type Lines, onStage, REPLIES, type Stage } from "./stage.ts";
+import { brief, commit, inTurn, type Lines, onStage, REPLIES, type Stage, times } from "./stage.ts";
 
 const ROOT = join(TERCET, "../..");
 
@@ -19,18 +19,32 @@ async function secondsFor(action: () => Promise<unknown>): Promise<string> {
 }
 
 export async function* startUp(): Lines {
-  yield* await onStage(REPLIES, {}, async ({ dir, env }) => {
-    const lines = [["-e", ""], ...["--help", "--version", "runs"].map((word) => [TERCET, word])];
-    const seconds = lines.map((): number[] => []);
-    for (let round = 0; round < 21; round++) {
-      for (const [index, args] of lines.entries())
-        seconds[index]?.push((await timed([process.execPath, ...args], { cwd: dir, env })).seconds);
-    }
-    const [empty = NaN, ...rest] = seconds.map(median);
-    return rest.map((time, index): [string, string] => [
-      `\`${lines[index + 1]?.[1]}\``,
-      `${(1000 * time).toFixed(0)} ms = ${(time / empty).toFixed(1)}× an empty Node`,
-    ]);
+  yield* await onStage(REPLIES, { "README.md": "# Sums\n" }, async ({ dir, env, tercet, hook }) => {
+    const { runId } = JSON.parse((await tercet("run", "add", "--json")).stdout);
+    commit(dir);
+    const steps = Object.entries({
+      empty: () => timed([process.execPath, "-e", ""], { cwd: dir, env }),
+      "`--help`": () => tercet("--help"),
+      "`--version`": () => tercet("--version"),
+      "`runs`": () => tercet("runs"),
+      "`show`": () => tercet("show", runId),
+      "The hook, at a prompt": () => hook("UserPromptSubmit"),
+      "The hook, with nothing to judge": () => hook("Stop"),
+    });
+    const rounds = await Array.fromAsync(times(21, String), () =>
+      Array.fromAsync(steps, ([, step]) => step()),
+    );
+    const of = (index: number, key: "seconds" | "cpu"): number =>
+      median(rounds.map((round) => round[index]![key]));
+    return steps.slice(1).map(([name], index): [string, string] => {
+      const [time, cpu] = (["seconds", "cpu"] as const).map((key) =>
+        (of(index + 1, key) / of(0, key)).toFixed(1),
+      );
+      return [
+        name,
+        `${(1000 * of(index + 1, "seconds")).toFixed(0)} ms = ${time}× an empty Node, ${cpu}× its CPU; target 2×`,
+      ];
+    });
   });
 }
 
@@ -95,27 +109,17 @@ export async function* interfaces(): Lines {
 }
 
 export async function* commands(): Lines {
-  const results = await onStage(
-    { ...REPLIES, writer: () => "Hello.", other: () => "OK" },
-    {},
-    async ({ tercet }) => {
-      const { runId } = JSON.parse((await tercet("run", "add", "--json")).stdout);
-      const onRun = ["show", "diff", "undo", "apply", "verify", "replay", "resume"].map((name) => [
-        name,
-        runId,
-      ]);
-      const all: string[] = [];
-      for (const args of [
-        ...onRun,
-        ["report", runId, "--out", "r.html"],
-        ["write", "greet", "--out", "a.md"],
-        ["costs"],
-        ["doctor"],
-      ]) {
-        all.push(`\`${args[0]}\` ${(await tercet(...args)).seconds.toFixed(2)} s`);
-      }
-      return all;
-    },
-  );
-  yield ["Other commands", results.join(", ")];
+  const replies = { ...REPLIES, writer: () => "Hello.", other: () => "OK" };
+  yield* await onStage(replies, {}, async ({ tercet }): Promise<[string, string][]> => {
+    const { runId } = JSON.parse((await tercet("run", "add", "--json")).stdout);
+    const lines = [
+      ...["show", "diff", "undo", "apply", "verify", "replay", "resume"].map((name) => [name, runId]),
+      ["report", runId, "--out", "r.html"],
+      ["write", "greet", "--out", "a.md"],
+      ["hook", "install", "claude"],
+      ...["init", "costs", "doctor"].map((name) => [name]),
+    ];
+    const steps = lines.map((args) => [`\`${args[0]}\``, () => tercet(...args)]);
+    return [["Other commands", await inTurn(Object.fromEntries(steps))]];
+  });
 }

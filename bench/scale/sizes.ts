@@ -1,11 +1,13 @@
-import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { Store } from "../../services/store/store.ts";
 import { eventsOf } from "../../state/events.ts";
 import { call, file as block, plan, type Reply, type Request } from "../../test/support/model-server.ts";
+import { type Files, writeFiles } from "../harness.ts";
 import { timed } from "../timing.ts";
-import { ADD, brief, type Lines, onStage, REPLIES, times } from "./stage.ts";
+import { ADD, ADD_TEST, brief, commit, inTurn, type Lines, onStage, REPLIES, times } from "./stage.ts";
+
+const OLD_TEST = 'require("node:test").test("holds", () => require("node:assert").ok(1));\n';
 
 const run = (replies: object, files: Record<string, string>): Promise<string> =>
   onStage({ ...REPLIES, ...replies }, files, async ({ tercet }) =>
@@ -18,22 +20,21 @@ async function* tenfold(size: number, unit: string, measure: (size: number) => P
     yield [`${count.toLocaleString("en")} ${unit}`, await measure(count)];
 }
 
+const functions = (count: number, name: string | number, operator: string = "*"): string =>
+  times(
+    count,
+    (line) => `exports.item${name}_${line} = (value) => {\n  return value ${operator} ${line + 3};\n};\n`,
+  ).join("");
+
+const modules = (count: number, operator?: string): Files =>
+  Object.fromEntries(
+    times(count, (index) => [`src/part${index % 100}/module${index}.js`, functions(20, index, operator)]),
+  );
+
 export const repository = (): Lines =>
   tenfold(5000, "files", (count) => {
-    const source = (index: number): string =>
-      times(20, (line) => `function item${index}_${line}(value) {\n  return value * ${line};\n}\n`).join("");
-    const files = Object.fromEntries(
-      times(count, (index) => [`src/part${index % 100}/module${index}.js`, source(index)]),
-    );
-    return onStage(REPLIES, files, async ({ dir, mock, tercet }) => {
-      execFileSync(
-        "sh",
-        [
-          "-c",
-          "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com -c gc.auto=0 commit -qm start",
-        ],
-        { cwd: dir },
-      );
+    return onStage(REPLIES, modules(count), async ({ dir, mock, tercet }) => {
+      commit(dir);
       const worktree = await timed(["git", "worktree", "add", "-q", "../worktree"], { cwd: dir, env: {} });
       const whole = await tercet("run", "add must return the sum", "--json");
       const { events } = JSON.parse((await tercet("show", JSON.parse(whole.stdout).runId, "--json")).stdout);
@@ -42,6 +43,54 @@ export const repository = (): Lines =>
       return `${brief(whole)}; prepare ${prepare.toFixed(2)} s = ${(prepare / worktree.seconds).toFixed(1)}× git worktree add; prompts ${tokens} tokens`;
     });
   });
+
+/** An agent's turns, and its user's commands, on a small change to a large repository. */
+export const turns = (): Lines =>
+  tenfold(2000, "files around a change", (count) =>
+    onStage(REPLIES, { ...modules(count), "old.test.js": OLD_TEST }, ({ dir, tercet, hook }) => {
+      commit(dir);
+      return inTurn({
+        "first prompt": () => hook("UserPromptSubmit"),
+        "nothing to judge": () => hook("Stop"),
+        "next prompt": () => hook("UserPromptSubmit"),
+        "a change to judge": () => (
+          writeFiles(dir, { "add.js": ADD, "add.test.js": ADD_TEST }),
+          hook("Stop")
+        ),
+        "`check --no-model`": () => tercet("check", "--no-model"),
+        "`init`": () => tercet("init"),
+      });
+    }),
+  );
+
+/** `check` of a large change that a test runs all of, and the commands that show its result. */
+function checkOf(before: Files, after: Files): Promise<string> {
+  const test = `require("node:test").test("adds", () => {
+    for (const path of ${JSON.stringify(Object.keys(after))})
+      Object.values(require("./" + path)).forEach((item, line) => require("node:assert").equal(item(2), line + 5));
+  });\n`;
+  return onStage(REPLIES, { ...before, "old.test.js": OLD_TEST }, ({ dir, tercet }) => {
+    commit(dir);
+    writeFiles(dir, { ...after, "all.test.js": test });
+    let runId = "";
+    return inTurn({
+      async "`check --no-model`"() {
+        const timing = await tercet("check", "--no-model", "--json");
+        ({ runId } = JSON.parse(timing.stdout));
+        return timing;
+      },
+      "`show`": () => tercet("show", runId),
+      "`report`": () => tercet("report", runId, "--out", "../report.html"),
+    });
+  });
+}
+
+export async function* change(): Lines {
+  yield* tenfold(30, "changed files", (count) => checkOf(modules(count), modules(count, "+")));
+  yield* tenfold(300, "changed functions in one file", (count) =>
+    checkOf({ "one.js": functions(count, "") }, { "one.js": functions(count, "", "+") }),
+  );
+}
 
 export const file = (): Lines =>
   tenfold(500, "kB file, read and edited", (size) => {
@@ -184,10 +233,10 @@ export async function* tasks(): Lines {
 }
 
 export const batch = (): Lines =>
-  tenfold(100, "jobs in a batch", (count) => {
+  tenfold(20, "jobs in a batch", (count) => {
     const jobs = times(count, (id) => JSON.stringify({ id, requirement: "add", dir: `job${id}` })).join("\n");
     return onStage(REPLIES, { "jobs.jsonl": jobs }, async ({ tercet }) => {
       const timing = await tercet("batch", "jobs.jsonl", "--json");
-      return `${brief(timing)}; CPU a job: ${((1000 * timing.ownCpu) / count).toFixed(0)} ms own, ${((1000 * timing.cpu) / count).toFixed(0)} ms with git and tests`;
+      return `${brief(timing)}; CPU a job: ${((1000 * timing.ownCpu) / count).toFixed(0)} ms own, ${((1000 * timing.cpu) / count).toFixed(0)} ms with git and tests; target 50 ms own`;
     });
   });
