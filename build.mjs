@@ -77,7 +77,10 @@ async function buildCommand() {
     external: ["@vscode/ripgrep", "@vscode/tree-sitter-wasm", "bullmq", "pg", "./tracing.cjs"],
     makeAbsoluteExternalsRelative: false,
     plugins: [loadLate, listLate],
-    treeshake: { moduleSideEffects: [{ test: /\/node_modules\/langsmith\//, sideEffects: false }] },
+    treeshake: {
+      moduleSideEffects: [{ test: /\/node_modules\/langsmith\/|\/state\/options\.ts$/, sideEffects: false }],
+    },
+    optimization: { inlineConst: { mode: "all" } },
     // Only a script, unlike a module, can give up its compiled code after it has run.
     output: {
       format: "cjs",

@@ -14,7 +14,7 @@ seconds = time.time() - start
 own = sum(map(int, open(f"/proc/{child.pid}/stat").read().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
 code = child.wait()
 try:
-    while True: os.wait()
+    while time.time() < start + seconds + 1: os.waitpid(-1, os.WNOHANG)[0] or time.sleep(0.002)
 except ChildProcessError: pass
 use = resource.getrusage(resource.RUSAGE_CHILDREN)
 print("\\n", start * 1000, seconds, own, use.ru_utime + use.ru_stime, use.ru_maxrss / 1024, file=sys.stderr)

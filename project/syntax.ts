@@ -8,6 +8,9 @@ import type { ProjectView } from "./view.ts";
 /** Larger files are generated or data. */
 export const MAX_CHARS = 2_000_000;
 const MAX_REMEMBERED = 2000;
+/** A tree takes some thirty times the memory of its text. */
+const MAX_KEPT_CHARS = 750_000;
+const BLOCK = 2048;
 const ASSERTION =
   /assert|expect|should|raises|throws|fail|fatal|error|verif|check|equal|must|snapshot|^(t|require)\.|^ok$/i;
 
@@ -108,6 +111,9 @@ const load = createRequire(import.meta.url);
 let library: Promise<typeof TreeSitter> | undefined;
 const parsers = new Map<string, Promise<TreeSitter.Parser>>();
 const queries = new Map<Grammar, TreeSitter.Query>();
+/** The latest trees, since a verdict reads each changed file in half a dozen ways. */
+const trees = new Map<string, { tree: TreeSitter.Tree; chars: number }>();
+let keptChars = 0;
 
 async function openParser(name: string): Promise<TreeSitter.Parser> {
   const main = load.resolve("@vscode/tree-sitter-wasm");
@@ -117,18 +123,25 @@ async function openParser(name: string): Promise<TreeSitter.Parser> {
   return new Parser().setLanguage(await Language.load(join(dirname(main), `tree-sitter-${name}.wasm`)));
 }
 
-/** Parses a text, and gives its tree to `read`. The tree is freed afterwards. */
+/** Parses a text, and gives its tree to `read`, which must keep no node of it. */
 export async function withTree<T>(
   grammar: string,
   text: string,
   read: (root: TreeSitter.Node) => T,
 ): Promise<T> {
-  const tree = (await parsers.getOrInsertComputed(grammar, openParser)).parse(text)!;
-  try {
-    return read(tree.rootNode);
-  } finally {
-    tree.delete();
+  const parser = await parsers.getOrInsertComputed(grammar, openParser);
+  const key = `${grammar} ${hash("sha256", text)}`;
+  if (!trees.has(key)) {
+    for (const [oldKey, { tree, chars }] of trees) {
+      if (keptChars + text.length <= MAX_KEPT_CHARS) break;
+      trees.delete(oldKey);
+      tree.delete();
+      keptChars -= chars;
+    }
+    trees.set(key, { tree: parser.parse(text)!, chars: text.length });
+    keptChars += text.length;
   }
+  return read(trees.get(key)!.tree.rootNode);
 }
 
 export function spanOf(first: TreeSitter.Node, last: TreeSitter.Node = first): Span {
@@ -151,6 +164,15 @@ export function isWithin(node: Node, types: RegExp): boolean {
 
 export function holds(outer: Span, inner: Span): boolean {
   return outer.from <= inner.from && inner.to <= outer.to;
+}
+
+/** Gives the items near a place, in their order, so that a search for those around it need not try them all. */
+export function nearIn<T>(items: T[], spanOfItem: (item: T) => Span): (at: number) => T[] {
+  const [spans, blocks] = [items.map(spanOfItem), new Map<number, T[]>()];
+  return (at) =>
+    blocks.getOrInsertComputed(at - (at % BLOCK), (start) =>
+      items.filter((_, index) => spans[index]!.from < start + BLOCK && spans[index]!.to >= start),
+    );
 }
 
 /** `read`, which gives its answer again for the same text, since a verdict asks about each file many times. */

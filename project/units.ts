@@ -5,6 +5,7 @@ import {
   type Grammar,
   holds,
   type Named,
+  nearIn,
   type Node,
   parse,
   remembered,
@@ -84,7 +85,8 @@ async function readUnits(grammar: Grammar, text: string): Promise<(Unit & { code
       outer !== inner &&
       holds(outer, inner) &&
       (outer.kind === "function" || (outer.kind !== "statement" && inner.kind === "callback"));
-    const units = all.filter((inner) => !all.some((outer) => absorbs(outer, inner)));
+    const near = nearIn(all, (found) => found);
+    const units = all.filter((inner) => !near(inner.from).some((outer) => absorbs(outer, inner)));
     const ids = new Set(units.map(({ node }) => node.id));
     const isIdle = ({ body, kind }: Found): boolean => {
       const own = [...nodesOf(body, (node) => isProse(grammar, node) || (node !== body && ids.has(node.id)))];

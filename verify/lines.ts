@@ -21,9 +21,14 @@ export function unionOf(jobs: Pick<Ran, "coverage">[]): Coverage {
   );
 }
 
+let counted = { text: "", at: 0, line: 1 };
+
 /** The numbers of the lines that a span touches. */
 export function linesOf(text: string, { from, to }: Span): number[] {
-  const first = text.slice(0, from).split("\n").length;
+  // The spans of a file mostly come in order, so counting goes on from the last.
+  if (text !== counted.text || from < counted.at) counted = { text, at: 0, line: 1 };
+  const first = counted.line + text.slice(counted.at, from).split("\n").length - 1;
+  counted = { text, at: from, line: first };
   return text
     .slice(from, to)
     .split("\n")

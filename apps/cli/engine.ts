@@ -2,7 +2,7 @@
  * One run is mostly waiting, so V8 optimises only what stays hot for long, and keeps its young generation small.
  * It keeps all bytecode, for the launcher to save.
  */
-const FLAGS = `--no-wasm-tier-up --no-wasm-dynamic-tiering --semi-space-growth-factor=1 --no-flush-bytecode
+const FLAGS = `--wasm-tiering-budget=300000000 --semi-space-growth-factor=1 --no-flush-bytecode
   --no-regexp-tier-up --no-parallel-scavenge
   --invocation-count-for-maglev=20000 --invocation-count-for-maglev-osr=2000
   --invocation-count-for-turbofan=60000 --invocation-count-for-osr=10000`;

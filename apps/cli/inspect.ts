@@ -1,5 +1,4 @@
 import { writeFileSync } from "node:fs";
-import { gunzipSync } from "node:zlib";
 import {
   moveChange,
   patchOf,
@@ -10,28 +9,10 @@ import {
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES } from "../../state/result.ts";
 import { print, printJson, printVerbatim, type Style } from "./output.ts";
-import { titleOf } from "./listings.ts";
-import { Narrator } from "./progress.ts";
-import { printEnding, printSummary } from "./summary.ts";
+import { printEnding } from "./summary.ts";
 import { keptEvidence } from "../../state/proof.ts";
 import { type DiffLine, markDiff } from "../report/marked-diff.ts";
 import { withStore } from "./store.ts";
-
-export const show = withStore(async ({ argument: id, flags }, { store }) => {
-  const [{ spec, result }, events] = [await store.get(id), await store.events(id)];
-  if (flags.json) return printJson({ ...result, requirement: spec.requirement, dir: spec.dir, events });
-  if (flags.logs) {
-    for (const { data } of await store.blobs(id, "log/%")) printVerbatim(gunzipSync(data).toString());
-    return;
-  }
-  print(`${titleOf(spec.requirement)}\nin ${spec.dir}\n`);
-  const narrator = new Narrator();
-  for (const event of events) {
-    const line = narrator.describe(event);
-    if (line) print(line[0], process.stdout, line[1]);
-  }
-  printSummary(result, events);
-});
 
 const DIFF_STYLES: Partial<Record<DiffLine["kind"], Style>> = {
   file: "bold",

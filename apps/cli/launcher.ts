@@ -49,6 +49,11 @@ function saveCaches(): void {
 
 /** As `require`. Node's own cache is taken before a file runs, and so holds hardly any of its functions. */
 function load<Exports>(name: string): Exports {
+  // Files name these at their top, though a quick command never calls them.
+  if (/^node:(child_process|crypto|zlib)$/.test(name))
+    return Object.create(
+      new Proxy({}, { get: (_, key) => Reflect.get(process.getBuiltinModule(name)!, key) }),
+    );
   if (!name.startsWith("./")) return requireOutside(name);
   if (!chunks.has(name)) {
     const filename = import.meta.dirname + name.slice(1);

@@ -84,8 +84,7 @@ function createProgram(script: Graph | undefined): Command {
     (name: "run" | "check" | "resume" | "replay" | "write" | "analyze") => async (): Promise<Handler> =>
       (await import("./drive.ts"))[name];
   const inspecting =
-    (name: "show" | "diff" | "apply" | "undo" | "verify" | "report" | "prune") =>
-    async (): Promise<Handler> =>
+    (name: "diff" | "apply" | "undo" | "verify" | "report" | "prune") => async (): Promise<Handler> =>
       (await import("./inspect.ts"))[name];
   const listing = (name: "runs" | "costs") => async (): Promise<Handler> =>
     (await import("./listings.ts"))[name];
@@ -175,7 +174,7 @@ function createProgram(script: Graph | undefined): Command {
     "--answer <text>",
     "to the planner's question; or yes, no, or a correction of the plan",
   );
-  add("show <run-id>", "what happened in a run", inspecting("show")).option(
+  add("show <run-id>", "what happened in a run", async () => (await import("./show.ts")).show).option(
     "--logs",
     "the full output of every command",
   );

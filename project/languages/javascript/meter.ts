@@ -11,6 +11,7 @@ import {
   type Statement,
   statementsIn,
 } from "../../coverage.ts";
+import { nearIn } from "../../syntax.ts";
 import { CODE } from "./command.ts";
 import { grammar } from "./grammar.ts";
 
@@ -95,10 +96,15 @@ function placesIn(
   };
 }
 
+function functionsNear(functions: z.infer<typeof Functions>) {
+  const numbered = [...functions.entries()];
+  return nearIn(numbered, ([, { ranges }]) => ({ from: ranges[0]!.startOffset, to: ranges[0]!.endOffset }));
+}
+
 /** By the innermost range around it. Where a function starts, the code around it runs, which defines it. */
-function hasRunAt(place: number, functions: z.infer<typeof Functions>): boolean {
+function hasRunAt(place: number, near: ReturnType<typeof functionsNear>): boolean {
   let [hasRun, size] = [false, Infinity];
-  for (const [index, { ranges }] of functions.entries()) {
+  for (const [index, { ranges }] of near(place)) {
     const { startOffset: start, endOffset: end } = ranges[0]!;
     if (place < start || place >= end || (place === start && (index || place))) continue;
     for (const { startOffset, endOffset, count } of ranges)
@@ -150,14 +156,12 @@ async function read(
           .map(([, functions]) => functions)
           .filter((functions) =>
             functions.every(({ isBlockCoverage, ranges }) => isBlockCoverage || !ranges[0]!.count),
-          );
+          )
+          .map(functionsNear);
         if (!placesOf || exact.length < counts.length) unsure.add(index);
         for (const statement of statements)
           for (const place of placesOf?.(statement) ?? [])
-            states.set(
-              statement,
-              states.get(statement) || exact.some((functions) => hasRunAt(place, functions)),
-            );
+            states.set(statement, states.get(statement) || exact.some((near) => hasRunAt(place, near)));
       }
     const lines = linesOf(statements, (statement) => states.get(statement));
     const isDoubtful =
