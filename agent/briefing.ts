@@ -1,8 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { isTestPath, syntaxOf } from "../project/files.ts";
-import type { State } from "../state/graph-state.ts";
-import type { Ran } from "../verify/baseline.ts";
-import { declaredName, isRed } from "../state/tests.ts";
+import { declaredName } from "../state/tests.ts";
 import { mentions } from "../verify/findings.ts";
 import { isDocument } from "../verify/kind.ts";
 import type { Run } from "../runtime/run.ts";
@@ -15,7 +13,6 @@ import { linesAbout, namedLines, showFiles } from "./show-files.ts";
 import type { Failure } from "../state/evidence.ts";
 
 const MAX_FILE_TOKENS = 16_000;
-const MAX_FAILING = 40;
 
 /** Titled sections for a prompt. Empty ones are left out. */
 export function briefing(sections: Record<string, string | string[] | false | undefined>): string {
@@ -88,21 +85,4 @@ export function projectRules(copy: Copy, files: string[], text: string): string 
     path === "AGENTS.md" || named.some((file) => file.startsWith(path.slice(0, -"AGENTS.md".length)));
   const rules = files.filter((path) => /(^|\/)AGENTS\.md$/.test(path) && applies(path));
   return rules.map((path) => copy.text(path).trim().slice(0, 16_000)).join("\n\n");
-}
-
-export function describeFailures(
-  failures: Pick<Failure, "id" | "message">[],
-  total: number = failures.length,
-): string {
-  const shown = failures.map(({ id, message }, index) => (index < 5 ? `${id}\n${message}` : id));
-  return [...shown, ...(total > failures.length ? [`(${total - failures.length} more)`] : [])].join("\n");
-}
-
-/** What fails before any change. */
-export function describeBaseline(baseline: Ran[]): State["baseline"] {
-  const failing = baseline.flatMap(({ results }) => results.filter(isRed));
-  const listed = failing
-    .slice(0, MAX_FAILING)
-    .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
-  return { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) };
 }

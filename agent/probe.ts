@@ -63,7 +63,7 @@ export async function runProbe(
   const agreed = own.filter((text) => !differences.includes(`new: ${text}`));
   const heading =
     Object.keys(others).length && agreed.length
-      ? [`The same from the ${Object.keys(others).join(" and the ")} code:`]
+      ? [`The new code and the ${Object.keys(others).join(" and the ")} both print:`]
       : [];
   const text = [...differences, ...heading, ...agreed].join("\n");
   return text.length > MAX_CHARS ? `${text.slice(0, MAX_CHARS)}\n[cut]` : text;

@@ -2,7 +2,7 @@ import { END, START, StateGraph } from "@langchain/langgraph";
 import { conclude } from "../nodes/deliver.ts";
 import { finalJudge } from "../nodes/judge.ts";
 import { blindPlanner } from "../nodes/planner.ts";
-import { prepareCheck, survey } from "../nodes/prepare.ts";
+import { prepareCheck } from "../nodes/prepare.ts";
 import { finalReviewer } from "../nodes/reviewer.ts";
 import { tester } from "../nodes/tester.ts";
 import { verifier } from "../nodes/verifier.ts";
@@ -17,10 +17,8 @@ const ROLES = { planner: blindPlanner, tester, reviewer: finalReviewer };
 export function checkGraph(roles: Partial<typeof ROLES> = {}) {
   const { planner, tester, reviewer } = { ...ROLES, ...roles };
   return new StateGraph({ state: State, input: CheckInput })
-    .addNode(...prepareCheck) // the change is the draft
-    .addNode(...survey) // the old tree's checks are the baseline
+    .addNode(...prepareCheck) // the old tree's checks are the baseline, and the change is the draft
     .addNode(...planner) // planner and tester see only the old tree
-    .addNode("ready", () => ({})) // where those two meet
     .addNode(...tester)
     .addNode(...verifier)
     .addNode(...reviewer)
@@ -28,13 +26,11 @@ export function checkGraph(roles: Partial<typeof ROLES> = {}) {
     .addNode(...conclude)
     .addEdge(START, "prepare")
     .addConditionalEdges("prepare", afterGivenChange, {
-      PLAN: "planner", // given a model and a requirement
-      SURVEY: "survey",
+      PLAN: "planner",
+      NO_PLAN: "verifier", // no model, or no requirement
       NO_CHANGE: "deliver",
     })
-    .addEdge("planner", "ready")
-    .addEdge("survey", "ready")
-    .addConditionalEdges("ready", afterBlindPlan, { TEST: "tester", NO_TESTS: "verifier" })
+    .addConditionalEdges("planner", afterBlindPlan, { TEST: "tester", NO_TESTS: "verifier" })
     .addEdge("tester", "verifier")
     .addConditionalEdges("verifier", afterGivenEvidence, { REVIEW: "reviewer", NO_REVIEW: "judge" })
     .addEdge("reviewer", "judge")

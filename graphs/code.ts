@@ -7,13 +7,13 @@ import { install } from "../nodes/install.ts";
 import { judge } from "../nodes/judge.ts";
 import { merge } from "../nodes/merge.ts";
 import { planner } from "../nodes/planner.ts";
-import { prepareForSurvey, survey } from "../nodes/prepare.ts";
+import { prepare } from "../nodes/prepare.ts";
 import { reviewer } from "../nodes/reviewer.ts";
 import { tester } from "../nodes/tester.ts";
-import { confirm, earlyVerifier } from "../nodes/verifier.ts";
+import { earlyVerifier } from "../nodes/verifier.ts";
 import { Input, State } from "../state/graph-state.ts";
 import { RECURSION_LIMIT } from "../state/options.ts";
-import { afterApproval, afterConfirm, afterInstall, afterJudge, afterMerge, afterTester } from "./routes.ts";
+import { afterApproval, afterInstall, afterJudge, afterMerge, afterTester } from "./routes.ts";
 import { runAsScript } from "./script.ts";
 
 const ROLES = { planner, coder, reviewer };
@@ -23,8 +23,7 @@ export function codeGraph(roles: Partial<typeof ROLES> = {}) {
   const { planner, coder, reviewer } = { ...ROLES, ...roles };
   return (
     new StateGraph({ state: State, input: Input })
-      .addNode(...prepareForSurvey) // snapshots the folder
-      .addNode(...survey) // freezes and runs its checks
+      .addNode(...prepare) // snapshot the folder, freeze and start its checks
       .addNode(...planner)
       .addNode(...approve) // pauses with --approve
       .addNode(...install) // the plan's dependencies
@@ -32,10 +31,9 @@ export function codeGraph(roles: Partial<typeof ROLES> = {}) {
       .addNode(...tester) // writes acceptance tests without seeing the code
       .addNode(...builderFrom(coder)) // a coder for each task of a large plan
       .addNode(...merge)
-      .addNode(...earlyVerifier) // runs the tests in the sandbox, and leaves a long suite running
+      .addNode(...earlyVerifier) // runs everything in the sandbox; a long suite goes on beside the review
       .addNode(...reviewer)
       .addNode(...judge) // state/verdict.ts says what holds, and state/decision.ts what follows
-      .addNode(...confirm) // waits for that suite
       .addNode(...deliver)
 
       // Plan, code, review, and back on FAIL.
@@ -56,14 +54,11 @@ export function codeGraph(roles: Partial<typeof ROLES> = {}) {
         FAIL: "coder",
         BAD_TESTS: "tester", // broken, ruled wrong, or too few; costs no iteration
         REPLAN: "planner", // the same tests failed three times
-        CONFIRM: "confirm", // nothing objects, but a long suite is still running
+        REVIEW: "reviewer", // a long suite has brought something to rule on
         STOP: "deliver", // the cap is reached, the coder is stuck, or nothing shows that the change works
       })
 
       // Side branches. An edge joined with the coder's would wait for the tester on the second iteration too.
-      .addEdge("prepare", "survey")
-      .addEdge("survey", "approval")
-      .addConditionalEdges("confirm", afterConfirm, { DONE: "judge", NEWS: "reviewer" })
       .addConditionalEdges("tester", afterTester, { READY: "verifier", JOIN: "merge" })
       .addEdge("builder", "merge")
       .addConditionalEdges("merge", afterMerge, { MORE: "builder", MERGED: "verifier" })

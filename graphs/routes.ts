@@ -58,8 +58,8 @@ export function edgeOf({ next, outcome }: Pick<State, "next" | "outcome">): Deci
 }
 
 /** The PASS/FAIL edge. */
-export function afterJudge(state: State): (Decision["edge"] | "CONFIRM" | Send)[] {
-  if (state.next === "confirm") return ["CONFIRM"];
+export function afterJudge(state: State): (Decision["edge"] | "REVIEW" | Send)[] {
+  if (state.next === "review") return ["REVIEW"];
   return edgeOf(state) === "FAIL" ? toCoders(state, "FAIL") : [edgeOf(state)];
 }
 
@@ -76,12 +76,8 @@ export function passOrFail({ next }: Pick<State, "next">): "coder" | "deliver" {
   return next === "deliver" ? "deliver" : "coder";
 }
 
-export function afterConfirm({ next }: Pick<State, "next">): "DONE" | "NEWS" {
-  return next === "review" ? "NEWS" : "DONE";
-}
-
-export function afterGivenChange({ next }: Pick<State, "next">): ("PLAN" | "SURVEY" | "NO_CHANGE")[] {
-  return next === "deliver" ? ["NO_CHANGE"] : next === "plan" ? ["PLAN", "SURVEY"] : ["SURVEY"];
+export function afterGivenChange({ next }: Pick<State, "next">): "PLAN" | "NO_PLAN" | "NO_CHANGE" {
+  return next === "deliver" ? "NO_CHANGE" : next === "plan" ? "PLAN" : "NO_PLAN";
 }
 
 export function afterBlindPlan(state: Pick<State, "plan" | "baseline">): "TEST" | "NO_TESTS" {

@@ -1,18 +1,12 @@
 import { filesNamedIn } from "../agent/outline.ts";
 import { isSourcePath } from "../project/files.ts";
 import { describeConstraints } from "../state/constraints.ts";
+import { describeFailures } from "../state/evidence.ts";
 import type { Draft, State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
 import { goalsAmong, numberedCriteria, plannedFiles } from "../state/plan.ts";
 import { failingNear } from "../verify/reaching.ts";
-import {
-  briefing,
-  describeFailures,
-  namedFiles,
-  projectRules,
-  quoteTests,
-  showDocument,
-} from "../agent/briefing.ts";
+import { briefing, namedFiles, projectRules, quoteTests, showDocument } from "../agent/briefing.ts";
 import type { Context } from "../runtime/context.ts";
 import { withoutSuite } from "../agent/shared-tests.ts";
 import { editFile } from "../agent/tools/edit-file.ts";

@@ -1,13 +1,17 @@
 import { basename, dirname, join } from "node:path";
 import { isTestPath, syntaxOf } from "../project/files.ts";
 import { RUNNERS } from "../project/languages/index.ts";
+import type { Context } from "../runtime/context.ts";
 import { defineNode, joining, type Node } from "../runtime/define-node.ts";
 import type { Run } from "../runtime/run.ts";
 import { projectPath } from "../services/workspace/paths.ts";
 import { decide, updateFor } from "../state/decision.ts";
-import type { State, Suite } from "../state/graph-state.ts";
+import { type Evidence, needsReview, type Waiver } from "../state/evidence.ts";
+import type { State, Suite, Update } from "../state/graph-state.ts";
 import { findingsOf, outcomeOf } from "../state/findings.ts";
-import { verdictOf } from "../state/verdict.ts";
+import { type Verdict, verdictOf } from "../state/verdict.ts";
+import { gatherEvidence } from "../verify/gather.ts";
+import { termsOf } from "../verify/subject.ts";
 
 /** A name like that of `path` which no file has, and which its runner still takes for a test. */
 function freeName(path: string, taken: string[]): string {
@@ -62,51 +66,84 @@ const READS = [
   "best",
 ] as const;
 
+type Judged = Pick<State, (typeof READS)[number] | "start" | "checks" | "plan">;
+
+function verdictOn({ requirement, base, candidate, evidence, reviews, suite, seen }: Judged): Verdict {
+  const [isChanged, hasFailed] = [candidate !== base, seen.includes(candidate)];
+  return verdictOf({ requirement, evidence, reviews, isChanged, hasFailed, disputes: suite.disputes });
+}
+
+/** Completes early evidence with the whole suite. `hasNews` if the reviewer must rule on something that it has not seen. */
+async function waitForSuite(
+  run: Run,
+  state: Judged,
+  early: Evidence,
+): Promise<{ evidence: Evidence; hasNews: boolean }> {
+  const { start, candidate: tree, drafts, suite, iteration } = state;
+  const drafted = await Array.fromAsync(Object.values(drafts), (draft) =>
+    run.snapshots.changedPaths(start, draft.tree),
+  );
+  const subject = {
+    ...state,
+    ...termsOf(suite, iteration),
+    tree,
+    drafted: drafted.flat(),
+    isConfirming: true,
+  };
+  const evidence = { ...(await gatherEvidence(run.checker, subject)), probes: early.probes };
+  await run.record.add({ type: "evidence", evidence });
+  const isSeen = ({ name, kind }: Waiver): boolean =>
+    early.waivers.some((it) => it.name === name && it.kind === kind);
+  const differs = evidence.failed > 0 || evidence.tree !== tree || !evidence.waivers.every(isSeen);
+  return { evidence, hasNews: differs && needsReview(evidence) };
+}
+
+async function rule(state: Judged, { run, note }: Context): Promise<Update> {
+  const { candidate, evidence } = state;
+  const verdict = verdictOn(state);
+  const decision = decide(verdict, state, {
+    maxIterations: run.spec.maxIterations,
+    canEscalate: run.model.canEscalate,
+  });
+  const update = updateFor(decision, verdict, state);
+  if (verdict.is === "bad-tests" && verdict.ruled.length) await note(verdict.why);
+  if (verdict.is === "bad-tests" || verdict.is === "too-few-tests") return update;
+  await run.record.add({
+    type: "verdict",
+    iteration: state.iteration + 1,
+    tree: candidate,
+    pass: "outcome" in decision && decision.outcome.status !== "fail",
+    reasons: verdict.is === "fail" ? verdict.objections : [],
+    waived: verdict.waived.map(({ name }) => name),
+  });
+  if ("outcome" in decision || !evidence) return update;
+  const tests = evidence.failures.filter(({ kind }) => kind === "acceptance").map(({ id }) => id);
+  const extended = await withReviewersTests(run, state);
+  return {
+    ...update,
+    suite: {
+      ...extended,
+      earlier: undefined,
+      ...(tests.length > 0 && { shown: { tests, tree: extended.tree } }),
+    },
+  };
+}
+
 /** Applies the PASS rule, then the retry policy. No model is asked. */
 export const judge: Node<"judge"> = joining(
   defineNode({
     name: "judge",
-    reads: READS,
-    async run(state, { run, note }) {
-      const { requirement, base, candidate, evidence, reviews, suite, seen } = state;
-      const verdict = verdictOf({
-        requirement,
-        evidence,
-        reviews,
-        isChanged: candidate !== base,
-        hasFailed: seen.includes(candidate),
-        disputes: suite.disputes,
-      });
-      if (evidence?.isPartial) {
-        if (verdict.is === "unverified") return { next: "confirm" };
-        await run.checker.cancel();
+    reads: [...READS, "start", "checks", "plan"],
+    async run(state, context) {
+      if (!state.evidence?.isPartial) return rule(state, context);
+      // Without the whole suite, this is the best verdict that there is.
+      if (verdictOn(state).is !== "unverified") {
+        await context.run.checker.cancel();
+        return rule(state, context);
       }
-      const decision = decide(verdict, state, {
-        maxIterations: run.spec.maxIterations,
-        canEscalate: run.model.canEscalate,
-      });
-      const update = updateFor(decision, verdict, state);
-      if (verdict.is === "bad-tests" && verdict.ruled.length) await note(verdict.why);
-      if (verdict.is === "bad-tests" || verdict.is === "too-few-tests") return update;
-      await run.record.add({
-        type: "verdict",
-        iteration: state.iteration + 1,
-        tree: candidate,
-        pass: "outcome" in decision && decision.outcome.status !== "fail",
-        reasons: verdict.is === "fail" ? verdict.objections : [],
-        waived: verdict.waived.map(({ name }) => name),
-      });
-      if ("outcome" in decision || !evidence) return update;
-      const tests = evidence.failures.filter(({ kind }) => kind === "acceptance").map(({ id }) => id);
-      const extended = await withReviewersTests(run, state);
-      return {
-        ...update,
-        suite: {
-          ...extended,
-          earlier: undefined,
-          ...(tests.length > 0 && { shown: { tests, tree: extended.tree } }),
-        },
-      };
+      const { evidence, hasNews } = await waitForSuite(context.run, state, state.evidence);
+      const known = { evidence, candidate: evidence.tree };
+      return { ...known, ...(hasNews ? { next: "review" } : await rule({ ...state, ...known }, context)) };
     },
   }),
 );

@@ -1,16 +1,16 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "../runtime/run.ts";
-import { freezeChecks, runBaseline, whyDead } from "../verify/baseline.ts";
+import { freezeChecks } from "../verify/baseline.ts";
 import { isUpgrade } from "../verify/given.ts";
 import { outline } from "../agent/outline.ts";
-import { describeCheck } from "../state/project.ts";
-import { byId, isRed, passing } from "../state/tests.ts";
 import type { State, Update } from "../state/graph-state.ts";
-import { describeBaseline } from "../agent/briefing.ts";
 import { listSome } from "../services/workspace/snapshots.ts";
 import { NO_REQUIREMENT } from "../state/options.ts";
 import { Plan } from "../state/plan.ts";
 import type { Context } from "../runtime/context.ts";
 import { defineNode, type Node } from "../runtime/define-node.ts";
+
+const GRACE_MS = 3000;
 
 /** Every field gets a value, since Studio reuses a thread's state for its next run. */
 async function freshState(run: Run, requirement: string): Promise<Update & Pick<State, "base">> {
@@ -64,53 +64,34 @@ export function snapshotFor(
   });
 }
 
-/** Freezes the project's checks, and runs them on the folder as it was found. */
-async function surveyed(base: string, { run, note }: Context): Promise<Update> {
-  const { project, checker } = run;
-  const { backend } = (await project.commands()).sandbox;
+/** Freezes the project's checks and starts them. They go on beside the planner. */
+async function withChecks({ run, note }: Context, base: string): Promise<Update> {
+  const { project } = run;
+  const commands = await project.commands();
+  const { backend } = commands.sandbox;
   const { parent, givenTree } = run.spec;
   if (parent?.uncommitted && parent.tree === givenTree)
     await note(`beginning from HEAD, without your uncommitted work in ${parent.uncommitted}`);
   await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
   const checks = await freezeChecks(project);
-  const baseline = await runBaseline(checker, base, checks);
-  for (const { check, results, isRecalled } of baseline) {
-    const counts = `${passing(byId(results)).length} pass, ${results.filter(isRed).length} fail`;
-    await note(`${describeCheck(check)}: ${counts}${isRecalled ? ", from an earlier run on this tree" : ""}`);
-  }
-  // One component that cannot run stands in the way only of a change that reaches it.
-  const dead = await Array.fromAsync(
-    baseline.filter(({ check }) => check.origin === "tests"),
-    (ran) => whyDead(checker, base, ran),
-  );
-  if (dead[0] && dead.every(Boolean)) throw dead[0];
-  for (const error of dead) if (error) await note(error.message);
-  return { checks, baseline: describeBaseline(baseline) };
+  // Their values must be known, and so masked, before a model sees any file.
+  await commands.surroundings.envFiles(checks.flatMap(({ envFiles = [] }) => envFiles));
+  const baseline = run.baseline(base, checks);
+  // A check that lacks its program ends at once, and no model need be paid to learn that.
+  if (checks.some((check) => commands.mayLackProgram(check)))
+    await Promise.race([baseline, sleep(GRACE_MS, undefined, { ref: false })]);
+  return { checks, baseline: { failing: [], summary: "", isPending: true } };
 }
 
-/** The snapshot and the baseline in one node, for a graph of your own. */
-export const prepare: Node<"prepare"> = snapshotFor("code", (context, base) => surveyed(base, context));
+export const prepare: Node<"prepare"> = snapshotFor("code", withChecks);
 
-async function pending({ project }: Run): Promise<Update> {
-  await project.admit();
-  return { baseline: { failing: [], summary: "", isPending: true } };
-}
-
-/** The snapshot alone. `survey` must follow it, beside the planner. */
-export const prepareForSurvey: Node<"prepare"> = snapshotFor("code", async ({ run }) => pending(run));
-
-export const survey: Node<"survey"> = defineNode({
-  name: "survey",
-  reads: ["base"],
-  run: ({ base }, context) => surveyed(base, context),
-});
-
-/** The snapshot of a check, whose base is the old tree. The author's tree is the draft, and its files are the plan until there is one. */
+/** The same on the old tree of a check. The author's tree is the draft, and its files are the plan until there is one. */
 export const prepareCheck: Node<"prepare"> = defineNode({
   name: "prepare",
   reads: [],
   opens: "check",
-  async run(_, { run, note }) {
+  async run(_, context) {
+    const { run, note } = context;
     const { requirement, model } = run.spec;
     const [base, tree] = [await run.base(), await run.given()];
     const isStated = requirement !== NO_REQUIREMENT;
@@ -125,7 +106,7 @@ export const prepareCheck: Node<"prepare"> = defineNode({
     const kind = isUpgrade(requirement, files) ? "upgrade" : "static";
     return {
       ...(await freshState(run, requirement)),
-      ...(await pending(run)),
+      ...(await withChecks(context, base)),
       requirement,
       plan: Plan.parse({ task_list: [{ id: 1, task: "the change", files }], kind }),
       drafts: { coder: { tree } },

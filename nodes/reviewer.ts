@@ -1,11 +1,18 @@
 import { reasonGivenUp } from "../state/decision.ts";
-import { describeRange, type Evidence, needsQuote, needsReview, type Waiver } from "../state/evidence.ts";
+import {
+  describeFailures,
+  describeRange,
+  type Evidence,
+  needsQuote,
+  needsReview,
+  type Waiver,
+} from "../state/evidence.ts";
 import { isTestPath } from "../project/files.ts";
 import { listSome } from "../services/workspace/snapshots.ts";
 import { isConfirmed } from "../state/verdict.ts";
 import { tryCommand } from "../agent/tools/try-command.ts";
 import { numberedCriteria } from "../state/plan.ts";
-import { briefing, describeFailures, projectRules } from "../agent/briefing.ts";
+import { briefing, projectRules } from "../agent/briefing.ts";
 import { describeChange, describeDocument } from "../agent/change.ts";
 import { fenced } from "../agent/outline.ts";
 import { probeOf } from "../agent/probe.ts";

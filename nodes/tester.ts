@@ -109,7 +109,19 @@ async function exampleFor({ project }: Run, files: string[], subject: string): P
 /** Its first tests are blind. Asked for more, it works on the candidate. */
 export const tester: Node<"tester"> = defineNode({
   name: "tester",
-  reads: ["requirement", "plan", "start", "candidate", "outline", "checks", "suite", "next", "feedback"],
+  // It waits for the baseline, so that no tests are bought for a suite that cannot run.
+  reads: [
+    "requirement",
+    "plan",
+    "start",
+    "candidate",
+    "outline",
+    "checks",
+    "baseline",
+    "suite",
+    "next",
+    "feedback",
+  ],
   async run({ requirement, plan, start, candidate, outline, checks, suite, next, feedback }, context) {
     const { run } = context;
     const { snapshots } = run;

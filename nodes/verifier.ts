@@ -1,33 +1,17 @@
 import { runProbe } from "../agent/probe.ts";
 import { withSuite } from "../agent/shared-tests.ts";
 import { defineNode, joining, type Node } from "../runtime/define-node.ts";
-import { compareRanks, type Evidence, needsReview, rankOf, type Waiver } from "../state/evidence.ts";
+import { compareRanks, type Evidence, needsReview, rankOf } from "../state/evidence.ts";
 import type { Suite } from "../state/graph-state.ts";
 import { gatherEvidence } from "../verify/gather.ts";
-import type { Subject } from "../verify/subject.ts";
-
-/** The tester is asked for more once an iteration, and for single lines once a run. */
-function termsOf(
-  { files, tree, repairs, askedAt, shown }: Suite,
-  iteration: number,
-): Pick<Subject, "acceptance" | "canMend" | "canAdd" | "shown" | "hasUnseenTests"> {
-  return {
-    acceptance: files,
-    canMend: repairs === 0,
-    canAdd: askedAt === -1 ? "all" : askedAt !== undefined && askedAt < iteration ? "barring" : "none",
-    shown: shown?.tests ?? [],
-    hasUnseenTests: files.length > 0 && tree !== shown?.tree,
-  };
-}
-
-const READS = ["requirement", "base", "start", "checks", "plan", "drafts", "suite", "iteration"] as const;
+import { type Subject, termsOf } from "../verify/subject.ts";
 
 /** Runs the checks on each draft, and makes the one that fares best the candidate. No model is asked. */
 function verifierWith(manner: Pick<Subject, "isEarly">): Node<"verifier"> {
   return joining(
     defineNode({
       name: "verifier",
-      reads: READS,
+      reads: ["requirement", "base", "start", "checks", "baseline", "plan", "drafts", "suite", "iteration"],
       async run({ drafts, suite: given, iteration, ...task }, { run, note }) {
         const { base, start } = task;
         const { graph, givenTree, model } = run.spec;
@@ -82,30 +66,5 @@ function verifierWith(manner: Pick<Subject, "isEarly">): Node<"verifier"> {
 }
 
 export const verifier: Node<"verifier"> = verifierWith({});
-/** It leaves a long suite running beside the review. The judge then sends a would-be PASS to `confirm`. */
+/** It leaves a long suite running beside the review, for the judge to wait for. */
 export const earlyVerifier: Node<"verifier"> = verifierWith({ isEarly: true });
-
-/** Completes the evidence with the whole suite. The reviewer is asked again only about what it has not seen. */
-export const confirm: Node<"confirm"> = defineNode({
-  name: "confirm",
-  reads: [...READS, "candidate", "evidence"],
-  async run({ drafts, suite, iteration, candidate, evidence: early, ...task }, { run }) {
-    const drafted = await Array.fromAsync(Object.values(drafts), ({ tree }) =>
-      run.snapshots.changedPaths(task.start, tree),
-    );
-    const subject = { ...task, ...termsOf(suite, iteration), tree: candidate, drafted: drafted.flat() };
-    const evidence = {
-      ...(await gatherEvidence(run.checker, { ...subject, isConfirming: true })),
-      probes: early?.probes,
-    };
-    await run.record.add({ type: "evidence", evidence });
-    const isSeen = ({ name, kind }: Waiver): boolean =>
-      Boolean(early?.waivers.some((it) => it.name === name && it.kind === kind));
-    const hasNews = evidence.failed || evidence.tree !== candidate || !evidence.waivers.every(isSeen);
-    return {
-      candidate: evidence.tree,
-      evidence,
-      next: hasNews && needsReview(evidence) ? "review" : "verify",
-    };
-  },
-});

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, statfsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { shellWords } from "../services/process.ts";
 import { chooseBackend, NO_SANDBOX } from "../services/sandbox/backends.ts";
-import type { Backend, Mount, Policy } from "../services/sandbox/policy.ts";
+import type { Mount, Policy } from "../services/sandbox/policy.ts";
 import { type Command, type Outcome, Sandbox } from "../services/sandbox/sandbox.ts";
 import type { Secrets } from "../services/secrets/secrets.ts";
 import type { Copy } from "../services/workspace/copy.ts";
@@ -10,7 +10,7 @@ import { isInside } from "../services/workspace/paths.ts";
 import { type Moves, relocate } from "../services/workspace/relocate.ts";
 import { TercetError } from "../state/errors.ts";
 import type { RunSpec } from "../state/options.ts";
-import type { Needs } from "../state/project.ts";
+import type { Check, Needs } from "../state/project.ts";
 import type { Installed } from "./installer.ts";
 import type { Language } from "./language.ts";
 import { LANGUAGES } from "./languages/index.ts";
@@ -75,18 +75,13 @@ export class Commands {
     this.toolchains = Toolchains.around(surroundings.root);
   }
 
-  /** Throws if this machine has no sandbox, or a variable that checks are to get is not set. */
-  static async backendFor({ spec, workDir }: CommandParts): Promise<Backend> {
+  static async open(parts: CommandParts): Promise<Commands> {
+    const { spec, workDir } = parts;
     const unset = spec.env.find((name) => process.env[name] === undefined);
     if (unset)
       throw new TercetError("usage", `--env names ${unset}, which is not set`, "Export it and try again.");
     mkdirSync(workDir, { recursive: true, mode: 0o700 });
-    return spec.sandbox ? chooseBackend(workDir) : NO_SANDBOX;
-  }
-
-  static async open(parts: CommandParts): Promise<Commands> {
-    const { spec, workDir } = parts;
-    const backend = await Commands.backendFor(parts);
+    const backend = spec.sandbox ? await chooseBackend(workDir) : NO_SANDBOX;
     // A document's folder may be HOME, and is none of the run's business.
     const surroundings = await surroundingsOf(spec.out ? "/tercet/work" : spec.dir, parts, backend.canMount);
     return new Commands(parts, new Sandbox(backend, workDir, parts.home), surroundings);
@@ -232,6 +227,14 @@ export class Commands {
         network: true,
       },
     );
+  }
+
+  /** Whether a suite starts with a program that is neither on the PATH nor among the packages that the user installed. */
+  mayLackProgram({ origin, command, dir = "." }: Check): boolean {
+    const [program] = /^[\w.-]+(?= |$)/.exec(command) ?? [];
+    const { bins } = this.surroundings.programsFor(dir, this.surroundings.installed);
+    const holdsIt = (folder: string): boolean => existsSync(join(folder, program!));
+    return origin === "tests" && Boolean(program) && ![...bins, ...this.toolchains.path].some(holdsIt);
   }
 
   /** Whether two commands at once could not meet: at a port, in a database or in a shared folder. */

@@ -8,7 +8,7 @@ import type { Component } from "../state/project.ts";
 import { Caches } from "./caches.ts";
 import { type CommandParts, Commands, type Execution, type TreePackages } from "./commands.ts";
 import { findComponents } from "./components.ts";
-import { CONFIG_FILE, readConfig } from "./config.ts";
+import { CONFIG_FILE } from "./config.ts";
 import { Packages } from "./packages.ts";
 import { type ProjectView, viewOf } from "./view.ts";
 
@@ -77,34 +77,16 @@ export class Project {
     return Object.assign(await this.viewIn(copy, tree), { [Symbol.dispose]: copy[Symbol.dispose] });
   }
 
-  private isIgnored(path: string, view: ProjectView): boolean {
-    const file = join(this.parts.spec.dir, path);
-    return !view.has(path) && Boolean(lstatSync(file, { throwIfNoEntry: false })?.isFile());
-  }
-
-  private configIn(view: ProjectView): string {
-    const isIgnored = this.isIgnored(CONFIG_FILE, view);
-    return isIgnored ? readUserText(join(this.parts.spec.dir, CONFIG_FILE)) : view.text(CONFIG_FILE);
-  }
-
-  /** What cannot wait until a model has been asked: that commands can run, and which values no model may see. */
-  async admit(): Promise<void> {
-    using view = await this.view(await this.base());
-    const [configured] = await Promise.all([
-      readConfig(this.configIn(view), () => true),
-      Commands.backendFor(this.parts),
-    ]);
-    if (!configured.some(({ env_files }) => env_files)) return;
-    const { surroundings } = await this.commands();
-    await surroundings.envFiles((await this.components()).flatMap(({ envFiles = [] }) => envFiles));
-  }
-
   async componentsOf(tree: string): Promise<Component[]> {
     using view = await this.view(tree);
+    const { dir } = this.parts.spec;
+    const isIgnored = (path: string): boolean =>
+      !view.has(path) && Boolean(lstatSync(join(dir, path), { throwIfNoEntry: false })?.isFile());
+    const config = isIgnored(CONFIG_FILE) ? readUserText(join(dir, CONFIG_FILE)) : view.text(CONFIG_FILE);
     // Tests look for this file by convention, and it is seldom committed.
-    return (await findComponents(view, this.configIn(view))).map((component) => {
+    return (await findComponents(view, config)).map((component) => {
       const path = join(component.dir, ".env.test");
-      if (component.envFiles || !this.isIgnored(path, view)) return component;
+      if (component.envFiles || !isIgnored(path)) return component;
       return {
         ...component,
         envFiles: [path],

@@ -89,12 +89,15 @@ export function defineNode<
 
   const perform = async (run: Run, state: State, config: LangGraphRunnableConfig): Promise<Update> => {
     const current = upgrade(state);
-    const trimmed = Object.fromEntries(reads.map((key) => [key, current[key as keyof State]])) as Pick<
-      State & Own<Fields>,
-      Reads
-    >;
     const context = contextFor(run, config.configurable?.tercetName ?? name, state.lane, config);
-    const work = recorded(context, () => definition.run(trimmed, context));
+    const work = recorded(context, async () => {
+      const waits = current.baseline?.isPending && (reads as readonly unknown[]).includes("baseline");
+      const known = waits
+        ? { ...current, baseline: await run.baseline(current.base, current.checks) }
+        : current;
+      const trimmed = Object.fromEntries(reads.map((key) => [key, known[key as keyof State]]));
+      return definition.run(trimmed as Pick<State & Own<Fields>, Reads>, context);
+    });
     run.active.add(work);
     return work.finally(() => run.active.delete(work));
   };

@@ -14,10 +14,13 @@ import type { Snapshots } from "../services/workspace/snapshots.ts";
 import type { Script } from "../state/chat.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
 import { deliveryOf, eventsOf, type RunEvent } from "../state/events.ts";
+import type { State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
+import type { Check } from "../state/project.ts";
 import { keptEvidence, proofOf } from "../state/proof.ts";
 import type { RunResult, Status } from "../state/result.ts";
 import { Checker } from "../verify/checker.ts";
+import { survey } from "../verify/survey.ts";
 import type { Ceiling } from "./budget.ts";
 import type { Calls } from "./calls.ts";
 
@@ -72,6 +75,7 @@ export class Run {
   readonly active = new Set<Promise<unknown>>();
   private readonly workDir: string;
   private readonly parts: RunParts;
+  private surveyed?: Promise<State["baseline"]>;
 
   constructor(parts: RunParts) {
     this.parts = parts;
@@ -114,6 +118,15 @@ export class Run {
   /** The user's own tree. A check begins from an older one, and its repair from one with the check's tests. */
   async given(): Promise<string> {
     return this.spec.givenTree ?? this.base();
+  }
+
+  /** What fails before any change. The first call starts the checks; if none can run, no model is asked again. */
+  baseline(base: string, checks: Check[]): Promise<State["baseline"]> {
+    if (!this.surveyed) {
+      this.surveyed = survey(this.checker, base, checks);
+      this.surveyed.catch((error: unknown) => (this.calls.failure ??= asTercetError(error)));
+    }
+    return this.surveyed;
   }
 
   /** A private folder that holds `tree`. Declare it with `using` to give it back before the run ends. */
@@ -164,7 +177,7 @@ export class Run {
     const canGoOn = isResumable && (status !== "error" || this.calls.budget.usage.calls > 0);
     return this.finish(
       status,
-      canGoOn && this.calls.failure.code !== "conflict"
+      canGoOn && !["conflict", "toolchain"].includes(this.calls.failure.code)
         ? `${message} Go on with: tercet resume ${this.id}`
         : message,
     );
@@ -177,6 +190,7 @@ export class Run {
 
   async close(): Promise<void> {
     await this.checker.close();
+    await Promise.allSettled([this.surveyed]);
     await this.project.packages[Symbol.asyncDispose]();
     await this.clean();
     await this.parts.unlock();

@@ -135,3 +135,11 @@ export function rankOf(evidence: Evidence, waived: Waiver[] = []): number[] {
 export function compareRanks(a: number[], b: number[]): number {
   return a.map((value, index) => value - (b[index] ?? 0)).find((difference) => difference !== 0) ?? 0;
 }
+
+export function describeFailures(
+  failures: Pick<Failure, "id" | "message">[],
+  total: number = failures.length,
+): string {
+  const shown = failures.map(({ id, message }, index) => (index < 5 ? `${id}\n${message}` : id));
+  return [...shown, ...(total > failures.length ? [`(${total - failures.length} more)`] : [])].join("\n");
+}

@@ -82,7 +82,7 @@ export const State = new StateSchema({
   start: tree,
   outline: z.string(),
   checks: z.array(Check),
-  /** `isPending` while `survey` runs the checks beside the planner. */
+  /** `isPending` while the checks run beside the planner. A node that reads it waits for them. */
   baseline: z.object({
     failing: z.array(z.string()),
     summary: z.string(),
@@ -114,7 +114,7 @@ export const State = new StateSchema({
   stall: z.object({ failures: z.string(), count: z.number() }),
   best: z.object({ tree, rank: z.array(z.number()) }).nullable(),
   /** Who acts next, and what they are told. */
-  next: z.enum(["plan", "code", "restart", "mend", "extend", "verify", "confirm", "review", "deliver"]),
+  next: z.enum(["plan", "code", "restart", "mend", "extend", "verify", "review", "deliver"]),
   feedback: z.string(),
   /** What the user must be told of a document beside the outcome, such as a source that was not read. */
   notices: z.array(z.string()).optional(),

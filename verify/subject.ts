@@ -1,3 +1,4 @@
+import type { Suite } from "../state/graph-state.ts";
 import type { Plan } from "../state/plan.ts";
 import type { Check } from "../state/project.ts";
 import type { Trees } from "./check-runs.ts";
@@ -25,4 +26,18 @@ export interface Subject extends Trees {
   /** In a check: the author's tree, which is judged just as it is, and whether a model will review it. */
   given?: string;
   isReviewed?: boolean;
+}
+
+/** The tester is asked for more once an iteration, and for single lines once a run. */
+export function termsOf(
+  { files, tree, repairs, askedAt, shown }: Suite,
+  iteration: number,
+): Pick<Subject, "acceptance" | "canMend" | "canAdd" | "shown" | "hasUnseenTests"> {
+  return {
+    acceptance: files,
+    canMend: repairs === 0,
+    canAdd: askedAt === -1 ? "all" : askedAt !== undefined && askedAt < iteration ? "barring" : "none",
+    shown: shown?.tests ?? [],
+    hasUnseenTests: files.length > 0 && tree !== shown?.tree,
+  };
 }

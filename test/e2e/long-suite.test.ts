@@ -70,7 +70,7 @@ test("a long suite runs beside the planner and the reviewer, never for a failed 
   expect([first.status, first.iterations, await wholeRuns(w, first.runId)]).toEqual(["pass", 3, 2]);
   const at = (type: string, node: string) =>
     events.findLastIndex((it) => it.type === type && it.node === node);
-  expect(at("node_end", "planner")).toBeLessThan(at("node_end", "survey"));
+  expect(at("node_end", "planner")).toBeLessThan(at("note", "baseline"));
   expect(w.model.of("coder")[2].text).toContain("calc.test.js::doubles is broken by the change");
   expect(w.model.of("reviewer").at(-1).text).toContain("The rest of the suite is being run");
   expect(first.message).toMatch(/^3 checks pass/);

@@ -495,7 +495,7 @@ describe("the roles", () => {
     expect(result).toMatchObject({ status: "pass", files: ["slug.js", "test/new.test.js"] });
     expect(lastResult(result.calls("tester")[1])).toContain("hi,-you!");
     expect(result.calls("reviewer")[0].text).toContain(
-      "```\nold: café\nnew: caf\nThe same from the old code:\na-b",
+      "```\nold: café\nnew: caf\nThe new code and the old both print:\na-b",
     );
     expect(lastResult(result.calls("reviewer")[1])).toMatch(/^New code:\na-b\n[^]*Old code:\na_b\n/);
   });

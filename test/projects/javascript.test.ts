@@ -10,12 +10,12 @@ test("the project's linter must not regress", async () => {
   expect(await w.run()).toMatchObject({ status: "pass", iterations: 2 });
 });
 
-test("a missing toolchain is named before any code is written", async () => {
+test("a missing toolchain is named before any model call", async () => {
   const w = await world(HAPPY, { ...BUGGY, "package.json": '{"scripts":{"test":"jest"}}' });
   expect(await w.run()).toMatchObject({
     status: "error",
     message: expect.stringMatching(/cannot start.*jest: not found/),
-    usage: { calls: expect.toBeOneOf([0, 1]) },
+    usage: { calls: 0 },
   });
 });
 

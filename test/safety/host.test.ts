@@ -104,14 +104,14 @@ test("programs behind wrappers and links, under any prefix, are the ones that ru
   expect((await tryIn(home, [join(home, "wrappers/.bin")], "tool")).result).toBe("two\nExit code 0.");
 });
 
-test("a toolchain that the sandbox cannot follow is named before any code is written, with the remedy", async () => {
+test("a toolchain that the sandbox cannot follow is named before any model call, with the remedy", async () => {
   const home = writeFiles(scratch(), { "choice/name": "node" });
   script(join(home, "bin/node"), `test -f ~/choice/name && exec ${process.execPath} "$@"; echo other`);
   const { json, w } = await tryIn(home, [join(home, "bin")], "true");
   expect(json).toMatchObject({
     status: "error",
     message: expect.stringMatching(/would not use your javascript.*TERCET_TOOLCHAINS/),
-    usage: { calls: expect.toBeOneOf([0, 1]) },
+    usage: { calls: 0 },
   });
   const env = {
     ...w.env,
