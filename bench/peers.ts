@@ -69,7 +69,7 @@ const asText = (files: [string, string][]): Reply => ({
 });
 
 /** Each side plays the shortest ordinary path that its own prompt asks for. */
-function tercetReply({ solution = {}, edit }: Task, request: Request): Reply {
+function tercetReply({ solution = {}, edit, start }: Task, request: Request): Reply {
   const files = Object.entries(solution);
   const sources = files.filter(([path]) => !isTest(path));
   if (request.role === "tester")
@@ -87,7 +87,10 @@ function tercetReply({ solution = {}, edit }: Task, request: Request): Reply {
     files: edit ? [edit.path] : sources.map(([path]) => path),
   };
   const plan = edit
-    ? { criteria: ["The failing test passes"], goal_tests: request.text.match(/^\S+::.*/gm) }
+    ? {
+        criteria: ["The failing test passes"],
+        goal_tests: request.text.match(/^\S+::.*/gm) ?? Object.keys(start).filter(isTest),
+      }
     : {
         criteria: ["Each operation gives the right result", "Bad input is reported as an error"],
         interface: sources.map(([path, text]) => `${path}: ${text.match(/(?<=^def )[^:]+/gm)?.join(", ")}`),

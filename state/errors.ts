@@ -45,6 +45,8 @@ export function asTercetError(error: unknown): TercetError {
   if (error instanceof TercetError) return error;
   // LangGraph bundles the errors of nodes that failed side by side.
   if (error instanceof AggregateError) return asTercetError(error.errors[0]);
+  if (/^ENOSPC|^database or disk is full/.test(messageOf(error)))
+    return new TercetError("store", "The disk is full", "Free some space; `tercet prune` removes old runs.");
   if (process.env.TERCET_DEBUG) console.error(error);
   return new TercetError("internal", messageOf(error), "Set TERCET_DEBUG=1 to see where this came from.");
 }

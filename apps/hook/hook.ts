@@ -1,5 +1,5 @@
 // This runs twice in each turn of an agent, so until there is a change to judge it loads no library, not even zod.
-import { readFileSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { loadEnvironment } from "../../services/environment.ts";
 import { checkProjectDir } from "../../services/workspace/places.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
@@ -41,6 +41,8 @@ async function answer(loadJudge: LoadJudge): Promise<Answer> {
   const environment = await loadEnvironment(process.env, folder);
   const file = turnFile(environment.home, folder, session);
   const turn = readTurn(file);
+  /** It exists while a check runs, and so also after one that was killed. */
+  const checking = `${file}.checking`;
   const here = (): string =>
     checkProjectDir(folder, environment.home, "Start the agent in a project's folder.");
 
@@ -57,6 +59,11 @@ async function answer(loadJudge: LoadJudge): Promise<Answer> {
       const start = await look(environment.home, here(), turn?.end);
       saveTurn(file, { start, prompts: [prompt], earlier: turn ? saidIn(turn) : [], sentBack: [] });
     }
+    if (!existsSync(checking)) return undefined;
+    rmSync(checking, { force: true });
+    return {
+      systemMessage: "Tercet: the last turn's check was cut short. Judge its change with: tercet check",
+    };
   }
   if (name !== "Stop" || !turn) return undefined;
 
@@ -71,8 +78,10 @@ async function answer(loadJudge: LoadJudge): Promise<Answer> {
   saveTurn(file, { ...turn, end, reply: isUnchanged ? reply : undefined });
   if (!isNew) return undefined;
 
-  const { judgeTurn } = await loadJudge();
-  const judged = await judgeTurn(environment, turn, here(), end.tree);
+  writeFileSync(checking, "");
+  const judged = await loadJudge()
+    .then(({ judgeTurn }) => judgeTurn(environment, turn, here(), end.tree))
+    .finally(() => rmSync(checking, { force: true }));
   if (!judged || "forUser" in judged) return judged && { systemMessage: judged.forUser };
   saveTurn(file, { ...turn, end: undefined, reply: undefined, sentBack: [...turn.sentBack, judged] });
   return { decision: "block", reason: judged.reason };

@@ -59,7 +59,9 @@ export function turnFile(home: string, dir: string, session: string): string {
 }
 
 export function readTurn(file: string): Turn | undefined {
-  return existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : undefined;
+  // A power cut can leave it empty.
+  const text = existsSync(file) && readFileSync(file, "utf8");
+  return text ? JSON.parse(text) : undefined;
 }
 
 export function saveTurn(file: string, turn: Turn): void {

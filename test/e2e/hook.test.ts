@@ -22,17 +22,21 @@ const tercet = (dir: string, ...args: string[]) => launch([process.execPath, TER
 async function session(dir: string, env: object, ...flags: string[]) {
   await tercet(dir, "hook", "install", "codex", ...flags);
   const { hooks } = JSON.parse(readFileSync(join(dir, ".codex/hooks.json"), "utf8"));
-  const send = async (event: string, fields: object) => {
-    const { child, ended } = launch(["sh", "-c", hooks[event][0].hooks[0].command], dir, {
+  const begin = (event: string, fields: object, prefix = "") => {
+    const call = launch(["sh", "-c", prefix + hooks[event][0].hooks[0].command], dir, {
       ...env,
       CLAUDE_PROJECT_DIR: "",
     });
-    child.stdin.end(JSON.stringify({ session_id: "../s", cwd: dir, hook_event_name: event, ...fields }));
-    const { exit, stdout, stderr } = await ended;
+    call.child.stdin.end(JSON.stringify({ session_id: "../s", cwd: dir, hook_event_name: event, ...fields }));
+    return call;
+  };
+  const send = async (event: string, fields: object) => {
+    const { exit, stdout, stderr } = await begin(event, fields).ended;
     expect([exit, stderr]).toEqual([0, ""]);
     return stdout && JSON.parse(stdout);
   };
   return {
+    begin,
     prompt: (prompt: string, fields = {}) => send("UserPromptSubmit", { prompt, ...fields }),
     stop: (reply: string | null = null, fields = {}) =>
       send("Stop", { last_assistant_message: reply, ...fields }),
@@ -78,6 +82,21 @@ test("a settings file that is broken is refused and left as it is, and an empty 
       text.trim() ? [2, true, true] : [0, false, false],
     );
   }
+});
+
+test("a check that was killed is not passed over in silence", async () => {
+  const w = await world({}, { "add.js": GOOD });
+  const agent = await session(w.dir, { TERCET_HOME: w.env.TERCET_HOME }, "--check", "sleep 60");
+  await agent.prompt("break it");
+  writeFiles(w.dir, { "add.js": BAD });
+  const { child, ended } = agent.begin("Stop", {}, "exec ");
+  await expect.poll(() => w.host.store.list(), { timeout: 60_000 }).toHaveLength(1);
+  child.kill("SIGKILL");
+  await ended;
+  expect([await agent.prompt("next"), await agent.prompt("and next")]).toEqual([
+    { systemMessage: expect.stringMatching(/cut short.*tercet check/) },
+    "",
+  ]);
 });
 
 test("with no key and no git, the hook is silent on no change, and sends the agent back three times at most", async () => {
