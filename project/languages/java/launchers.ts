@@ -1,6 +1,7 @@
 import { globSync, mkdirSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { IS_MAC } from "../../../services/platform.ts";
 import { shellWords } from "../../../services/process.ts";
 import type { ProjectView } from "../../view.ts";
 import { gradleHome, localRepository } from "./settings.ts";
@@ -78,8 +79,10 @@ export function writeLaunchers(folder: string, url: string, project: ProjectView
   mkdirSync(bin);
   writeFileSync(settings, mavenSettings(url));
   writeFileSync(init, gradleInit(url));
+  // macOS's sandbox cannot empty Maven's own settings file, which may hold passwords, and so closes it.
+  const global = IS_MAC ? ["--global-settings", settings] : [];
   const flags: Record<Program, string[]> = {
-    mvn: ["--settings", settings, `-Dmaven.repo.local.tail=${localRepository()}`],
+    mvn: [...global, "--settings", settings, `-Dmaven.repo.local.tail=${localRepository()}`],
     gradle: ["--init-script", init, "--no-daemon"],
   };
   for (const program of ["mvn", "gradle"] as const) {
