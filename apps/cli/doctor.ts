@@ -34,7 +34,7 @@ const TOOLCHAINS = {
   javascript: ["node --version", "Put node on the PATH"],
   go: ["go version", "Install Go"],
   rust: ["cargo --version", "Install Rust with rustup"],
-  java: ["mvn --version", "Install a JDK and Maven"],
+  java: ["mvn --version 2>/dev/null", "Install a JDK and Maven"],
 } as const;
 
 async function examine(
