@@ -58,7 +58,10 @@ export function snapshotFor(
     reads: ["requirement"],
     opens: graph,
     async run({ requirement }, context) {
-      const state = await freshState(context.run, requirement);
+      const { run } = context;
+      // The sandbox is tried meanwhile. Whoever needs it reports a failure.
+      const trying = graph === "code" && run.project.commands().catch(() => {});
+      const state = await freshState(run, requirement).finally(() => trying);
       return { ...state, ...(await setUp?.(context, state.base)) };
     },
   });
