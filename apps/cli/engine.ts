@@ -3,7 +3,7 @@
  * It keeps all bytecode, for the launcher to save.
  */
 const FLAGS = `--wasm-tiering-budget=300000000 --semi-space-growth-factor=1 --no-flush-bytecode
-  --no-regexp-tier-up --no-parallel-scavenge
+  --no-regexp-tier-up --no-parallel-scavenge --no-incremental-marking --invocation-count-for-feedback-allocation=100
   --invocation-count-for-maglev=20000 --invocation-count-for-maglev-osr=2000
   --invocation-count-for-turbofan=60000 --invocation-count-for-osr=10000`;
 
