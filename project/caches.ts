@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Copy } from "../services/workspace/copy.ts";
-import { isInside, linkOnTheWay } from "../services/workspace/paths.ts";
+import { linkOnTheWay } from "../services/workspace/paths.ts";
 import {
   type Build,
   type Entry,
@@ -17,14 +17,18 @@ import { EMPTY_TREE, projectKey } from "../services/workspace/snapshots.ts";
 import type { Check } from "../state/project.ts";
 import { checksIn } from "./components.ts";
 import { languageOf, roleOf } from "./files.ts";
-import type { Language } from "./language.ts";
+import type { Keeps, Language } from "./language.ts";
 import { LANGUAGES, METERS, runnerNamed } from "./languages/index.ts";
 import type { Project } from "./project.ts";
+import { viewOf } from "./view.ts";
 
 /** With more changed files than this, it is cheaper to bring the kept build up to date than to catch up on every tree. */
 const MAX_DRIFT = 20;
 const KEEPS = LANGUAGES.flatMap(({ toolchain }) => toolchain.keeps ?? []);
-const IN_CACHE = KEEPS.flatMap(({ cache = [] }) => cache).map((name) => `cache/${name}`);
+const inCache = (keeps: Keeps[]): string[] =>
+  keeps.flatMap(({ cache = [] }) => cache.map((name) => `cache/${name}`));
+const IN_CACHE = inCache(KEEPS);
+const IN_TREE = KEEPS.flatMap(({ tree = [] }) => tree);
 
 /** A job, as far as it bears on what is built. */
 export interface Building {
@@ -47,6 +51,7 @@ const isBuiltApart = (path: string): boolean =>
 const labelOf = ({ check, measure }: Building): string =>
   nameOf(check) + (measure?.some(isBuiltApart) ? " measured" : "");
 const isListing = (path: string): boolean => ["manifest", "lock"].includes(roleOf(path) ?? "");
+const holds = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder}/`);
 const latest = (times: Iterable<number>): number => Iterator.from(times).reduce((a, b) => Math.max(a, b), 0);
 
 /**
@@ -157,7 +162,11 @@ export class Caches {
     const shelf = isOwn ? this.shelf : warms?.shelf;
     const layer = shelf ? undefined : this.layers.get((await this.layerFor(copy.tree, check)).key);
     await this.fill(copy, async () => layer?.read() ?? this.kept(), Boolean(shelf));
-    return async () => shelf && this.keep(copy, shelf, warms?.label ?? labelOf(job), check.envFiles);
+    const { tree } = copy;
+    return async () => {
+      if (shelf) await this.keep(copy, shelf, warms?.label ?? labelOf(job), check.envFiles);
+      else if (copy.tree === tree) copy.lasting = IN_TREE.map((name) => `**/${name}/`);
+    };
   }
 
   /** The same for a question of Tercet's own. Few need a build, and a large one is slow to copy. */
@@ -182,16 +191,16 @@ export class Caches {
     // Another run may replace a build while it is being copied.
     for (const isLast of [false, false, true]) {
       const from = isLast ? undefined : await newest();
-      const entries = from?.entries ?? new Map();
       try {
+        const entries = from ? await this.usable(from, copy, top) : new Map();
         if (!owner || owner !== held.owner || from?.id !== held.from?.id) {
           held.owner = undefined;
+          await copy.forget();
           await held.placed.weed(entries);
           await held.placed.add(entries, "cache");
           if (from || isKept) await this.setTimes(copy, from, top);
         }
-        // Output names the folder that it was made in.
-        if (from?.top === top) await held.placed.add(entries, "tree");
+        await held.placed.add(entries, "tree");
         return void Object.assign(held, { from, owner });
       } catch (error) {
         if (!from) throw error;
@@ -201,6 +210,31 @@ export class Caches {
         if (!from.id) this.borrowed = Promise.resolve(undefined);
       }
     }
+  }
+
+  /** The part of a build that is right for this copy. Output in a tree names the folder that it was made in. */
+  private async usable(
+    { entries, tree, top: made }: Build,
+    copy: Copy,
+    top: string,
+  ): Promise<Map<string, Entry>> {
+    const { snapshots } = this.project.parts;
+    const unfit = made === top ? [] : ["tree", ...inCache(KEEPS.filter(({ staysPut }) => staysPut))];
+    const changed = [...(await snapshots.changedPaths(tree, copy.tree)), ...copy.written];
+    const view = viewOf({
+      files: await snapshots.files(copy.tree),
+      text: (path) => copy.text(path),
+      ask: async () => undefined,
+    });
+    try {
+      unfit.push(
+        ...KEEPS.flatMap((keeps) => keeps.outdated?.(changed, view) ?? []).map((path) => `tree/${path}`),
+      );
+    } catch {
+      // A manifest does not parse.
+      unfit.push("tree");
+    }
+    return new Map(entries.entries().filter(([path]) => !unfit.some((folder) => holds(folder, path))));
   }
 
   /**
@@ -233,11 +267,12 @@ export class Caches {
 
   private async store(copy: Copy, shelf: Shelf, label: string, isSecret: boolean): Promise<void> {
     const { placed, from } = this.held.get(copy)!;
-    const isKept = (path: string): boolean =>
-      IN_CACHE.some((name) => isInside(name, path) || isInside(path, name));
+    const isKept = (path: string): boolean => IN_CACHE.some((name) => holds(name, path) || holds(path, name));
     const found = new Map([
       ...walk(copy.folder, "cache", isKept),
-      ...(await copy.output(isOutput)).flatMap((path) => [...walk(copy.folder, join("tree", path))]),
+      ...(await copy.output(isOutput)).flatMap((path) => [
+        ...walk(copy.folder, join("tree", path), isOutput),
+      ]),
     ]);
     if (found.size < 2) return;
     // What was borrowed is still the user's, who may remove it.
@@ -276,6 +311,9 @@ function goesByTime(language: Language | undefined): boolean | undefined {
   return language && Boolean(language.toolchain.keeps?.goesByTime);
 }
 
-function isOutput(folder: string): boolean {
-  return KEEPS.some(({ tree }) => tree?.test(folder));
+/** Whether a path lies in a folder that is kept, or is the folder around one. */
+function isOutput(path: string): boolean {
+  return IN_TREE.some(
+    (name) => `/${path}/`.includes(`/${name}/`) || `/${path}`.endsWith(`/${dirname(name)}`),
+  );
 }

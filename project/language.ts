@@ -20,8 +20,12 @@ export interface TestSettings {
 export interface Keeps {
   /** Folders in the cache. */
   cache?: string[];
-  /** Folders in the project. */
-  tree?: RegExp;
+  /** Whether those name their own place, and so are of no use in another. */
+  staysPut?: boolean;
+  /** Folders anywhere in the project. */
+  tree?: string[];
+  /** Those of them that these changes have put out of date, unnoticed. */
+  outdated?(changed: string[], project: ProjectView): string[];
   /** Whether they notice by the times of files. */
   goesByTime?: boolean;
   /** What to begin with: the parts of folders in the user's `dir`, each for a folder in the cache. */

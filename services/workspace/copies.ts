@@ -27,8 +27,7 @@ export class Copies {
       idle.find((other) => !other.hasRun) ??
       new Copy(this.snapshots, join(this.folder, String(this.count++)));
     this.idle.delete(copy);
-    copy.purpose = purpose;
-    await copy.reset(tree);
+    await copy.reset(tree, purpose);
     return Object.assign(copy, { [Symbol.dispose]: () => void this.idle.set(copy, user) });
   }
 }

@@ -40,7 +40,7 @@ export class Copy {
   private readonly index: string;
   /** What it held at the last reset or snapshot. */
   tree: string = EMPTY_TREE;
-  private readonly written = new Set<string>();
+  readonly written = new Set<string>();
   private readonly unsaved = new Set<string>();
   /** What the holder has been shown since the last reset. */
   seen: Seen = new Seen();
@@ -54,6 +54,10 @@ export class Copy {
   purpose = "";
   /** Whether its cache has been readied since the last reset. */
   isFilled = false;
+  /** Patterns of the output that outlasts a reset for the same purpose. */
+  lasting: string[] = [];
+  /** Whether such output is there. */
+  private hasLasted = false;
   /** The ctime of each file that has been given a time. */
   private readonly dated = new Map<string, number>();
   private readonly snapshots: Snapshots;
@@ -73,14 +77,16 @@ export class Copy {
   }
 
   /** Makes the folder hold exactly `tree`. */
-  async reset(tree: string): Promise<this> {
-    const isDirty = this.touched || this.unsaved.size > 0;
+  async reset(tree: string, purpose: string = ""): Promise<this> {
+    const isDirty = this.touched || this.unsaved.size > 0 || this.hasLasted;
+    const spared = isDirty && purpose === this.purpose ? this.lasting : [];
+    [this.purpose, this.lasting, this.hasLasted] = [purpose, [], spared.length > 0];
     this.seen = new Seen();
     this.isFilled = false;
     for (const paths of [this.written, this.unsaved, this.repositories]) paths.clear();
     if (tree === this.tree && !isDirty) return this;
     try {
-      if (isDirty) await this.git(["clean", "-ffdxq"]);
+      if (isDirty) await this.git(["clean", "-ffdxq", ...spared.map((pattern) => `--exclude=${pattern}`)]);
       if (isDirty) this.exposeChanges();
       await this.checkOut(tree);
     } catch {
@@ -151,6 +157,12 @@ export class Copy {
   async output(isWanted: (folder: string) => boolean): Promise<string[]> {
     const paths = splitNul(await this.git(["ls-files", "-z", "--others", "--directory"]));
     return paths.flatMap((path) => (path.endsWith("/") ? path.slice(0, -1) : [])).filter(isWanted);
+  }
+
+  /** Removes what has outlasted the reset. */
+  async forget(): Promise<void> {
+    if (this.hasLasted) await this.git(["clean", "-ffdxq"]);
+    this.hasLasted = false;
   }
 
   async removeOutput(isWanted: (folder: string) => boolean): Promise<void> {

@@ -55,10 +55,10 @@ function guardsOf(project: ProjectView, command: RegExp): string[] {
   });
 }
 
-function buildIn(folder: string, project: ProjectView, parts: string[]): string {
+function buildIn(project: ProjectView, parts: string[]): string {
   const forTests = optionsOf(project).flatMap(([option = ""]) => (TEST_OPTION.test(option) ? option : []));
   const switches = [...new Set([...forTests, ...parts])].map((option) => ` -D${option}=ON`);
-  return `cmake -B ${folder}${switches.join("")} && cmake --build ${folder}`;
+  return `cmake -B ${BUILD}${switches.join("")} && cmake --build ${BUILD}`;
 }
 
 /** The options, off by default, that add both code and tests of it. None if the project does not build with them here. */
@@ -72,13 +72,15 @@ export async function optionalParts(project: ProjectView): Promise<string[]> {
     )
     .flatMap(([option = ""]) => (code!.includes(option) && tests!.includes(option) ? option : []));
   if (!parts.length) return [];
-  const trial = `trial=$(mktemp -d "$TMPDIR/trial-XXXXXX") && ${buildIn('"$trial"', project, parts)} --parallel ${CORES}`;
-  return (await project.ask(trial)) === undefined ? [] : parts;
+  const trial = buildIn(project, parts);
+  return (await project.ask(`${chooseBuild(trial, project)}${trial} --parallel ${CORES}`, true)) === undefined
+    ? []
+    : parts;
 }
 
 /** Builds outside the tree, with the project's own switch for its tests turned on, and runs them. */
 export function commandFor(project: ProjectView, parts: string[] = []): string {
-  return `${buildIn(BUILD, project, parts)} && ctest --test-dir ${BUILD}`;
+  return `${buildIn(project, parts)} && ctest --test-dir ${BUILD}`;
 }
 
 export function cmakeTestSettings(text: string): TestSettings {
@@ -96,7 +98,7 @@ export function cmakeTestSettings(text: string): TestSettings {
  * CMake remembers options and compilers, and leaves the programs of targets that are gone. So trees share a build only
  * if they differ by added targets, tests and sources. One that did not get as far as its tests is configured afresh.
  */
-function chooseBuild(project: ProjectView): string {
+function chooseBuild(command: string, project: ProjectView): string {
   const calls = project.files.filter(isCMakeFile).flatMap((path) => callsIn(project.text(path)));
   const targets = calls.flatMap(({ name, words }) => (TARGET.test(name) ? words.slice(0, 1) : []));
   const settings = calls
@@ -106,11 +108,11 @@ function chooseBuild(project: ProjectView): string {
       words.filter((word) => !/^(set|list)$/.test(name) || !SOURCE.test(word)),
     ]);
   const tools = `\${CC:-cc} --version; cmake --version; env | grep -E '^(CC|CXX|[A-Z]*FLAGS|CMAKE_[A-Z_]*|XDG_CACHE_HOME)=' | sort`;
-  const key = `${hash("sha256", JSON.stringify(settings)).slice(0, 12)}-$({ pwd; ${tools}; } 2>&1 | cksum | tr ' ' -)`;
+  const key = `${hash("sha256", JSON.stringify([settings, command.match(/ -D\S+/g)])).slice(0, 12)}-$({ pwd; ${tools}; } 2>&1 | cksum | tr ' ' -)`;
   return `XDG_CACHE_HOME="$XDG_CACHE_HOME/cmake/${key}"
-printf '%s\\n' ${shellWords(["-", ...targets])} >"$TERCET_OUT/targets"
-! grep -qsvxF -f "$TERCET_OUT/targets" "$XDG_CACHE_HOME/targets" || rm -rf "$XDG_CACHE_HOME"
-mkdir -p "$XDG_CACHE_HOME"; cp "$TERCET_OUT/targets" "$XDG_CACHE_HOME"
+targets=${shellWords([["all", ...targets].join("\n")])}
+! grep -qsvxF -e "$targets" "$XDG_CACHE_HOME/targets" || rm -rf "$XDG_CACHE_HOME"
+mkdir -p "$XDG_CACHE_HOME"; echo "$targets" >"$XDG_CACHE_HOME/targets"
 trap '[ $? = 0 ] || [ -e ${REPORT} ] || rm -f ${BUILD}/CMakeCache.txt' EXIT
 `;
 }
@@ -129,7 +131,7 @@ export const ctest: Runner = {
         ? { from: first.to, to: first.to, text: ` --output-junit ${REPORT} --test-output-size-failed 20000` }
         : [],
     );
-    const apart = whole.includes(BUILD) ? chooseBuild(project) : "";
+    const apart = whole.includes(BUILD) ? chooseBuild(whole, project) : "";
     return `${apart}export CMAKE_BUILD_PARALLEL_LEVEL=${CORES}; ${splice(whole, edits)}`;
   },
   building: { command: (command) => `${command} -N` },

@@ -22,7 +22,7 @@ export const c: Language = {
     identify: "${CC:-cc} --version | head -1; cmake --version | head -1",
     variables: /^(CMAKE_(PREFIX_PATH|GENERATOR|BUILD_TYPE|TOOLCHAIN_FILE)|CPATH|C(PLUS)?_INCLUDE_PATH)$/,
     folders: () => process.env.CMAKE_PREFIX_PATH?.split(":") ?? [],
-    keeps: { cache: ["cmake", "measured"], goesByTime: true },
+    keeps: { cache: ["cmake", "measured"], goesByTime: true, staysPut: true },
     // CMake 4 refuses a project that allows older versions, until it is told this. Users tell it once, in their own build folder.
     env: () => ({ CMAKE_POLICY_VERSION_MINIMUM: process.env.CMAKE_POLICY_VERSION_MINIMUM ?? "3.5" }),
   },

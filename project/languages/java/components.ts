@@ -61,7 +61,7 @@ async function choose(folder: ProjectView): Promise<Program> {
       ? ["gradle", "mvn"]
       : ["mvn", "gradle"];
   for (const program of [first, second])
-    if ((await folder.ask(COMPILES[program])) !== undefined) return program;
+    if ((await folder.ask(COMPILES[program], true)) !== undefined) return program;
   return first;
 }
 

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
+import { realPath } from "../../../services/workspace/places.ts";
 import { IS_MAC } from "../../../services/platform.ts";
 import type { Language } from "../../language.ts";
 import { checkIn } from "../../steps.ts";
@@ -7,7 +8,8 @@ import { components, GRADLE_SCRIPTS } from "./components.ts";
 import { gradleTestSettings } from "./gradle-script.ts";
 import { grammar } from "./grammar.ts";
 import { installer } from "./installer.ts";
-import { distributions } from "./launchers.ts";
+import { distributions, QUICK_START } from "./launchers.ts";
+import { outdated, OUTPUT } from "./output.ts";
 import { pomTestSettings } from "./pom.ts";
 import { gradle, maven } from "./runners.ts";
 import { globalSettings, localRepository } from "./settings.ts";
@@ -45,9 +47,11 @@ export const java: Language = {
       distributions("gradle"),
     ],
     caches: () => [localRepository()],
-    files: () => Object.fromEntries(globalSettings().map((path) => [path, "<settings/>"])),
-    keeps: { cache: ["gradle/caches", "gradle/native"] },
-    // No JVM flags for speed: without the optimising JIT, javac overflows its stack on code that compiles for the user.
+    files: () => ({
+      ...Object.fromEntries(globalSettings().map((path) => [path, "<settings/>"])),
+      [join(realPath(homedir()), ".mavenrc")]: QUICK_START,
+    }),
+    keeps: { cache: ["gradle/caches", "gradle/native"], tree: OUTPUT, outdated, goesByTime: true },
     env: ({ cache }) => ({
       GRADLE_USER_HOME: join(cache, "gradle"),
       // An open port of macOS's sandbox is not open to an IPv4 address in IPv6's form.

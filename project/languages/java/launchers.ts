@@ -29,6 +29,16 @@ export function wrapped(program: Program, folder: ProjectView): string | undefin
   return found && join(cwd, found);
 }
 
+/**
+ * Maven's own JVM ends before the optimising compiler pays, unless the project is large. Without that compiler javac
+ * needs more stack. Tests get neither flag: they run in another JVM, unless a POM says otherwise, and it is not exported.
+ */
+export const QUICK_START = `[ -e .mvn/jvm.config ] || [ "$(find . -name '*.java' | wc -l)" -gt 2000 ] ||
+  echo "$* $MAVEN_ARGS" | grep -qE 'fork|exec:' ||
+  grep -rqsE --include=pom.xml --include=maven.config 'fork(Count|Mode)|exec-maven|kotlin|scala' . ||
+  MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Xss16m $MAVEN_OPTS"
+`;
+
 const mavenSettings = (url: string): string => `<settings>
   <localRepository>\${env.XDG_CACHE_HOME}/maven</localRepository>
   <mirrors><mirror><id>tercet</id><mirrorOf>external:*</mirrorOf><url>${url}/libraries</url></mirror></mirrors>

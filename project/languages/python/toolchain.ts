@@ -22,7 +22,7 @@ export const toolchain: Toolchain = {
       join(process.env.XDG_DATA_HOME ?? join(homedir(), ".local/share"), "uv/python"),
   ],
   unconfined: { PYTHONDONTWRITEBYTECODE: "1" },
-  keeps: { tree: /(^|\/)(__pycache__|\.mypy_cache)$/, goesByTime: true },
+  keeps: { tree: ["__pycache__", ".mypy_cache"], goesByTime: true },
   relocate(folder, moves) {
     const start = join(folder, "sitecustomize.py");
     if (!existsSync(start)) copyFileSync(new URL("./relocate.py", import.meta.url), start);
