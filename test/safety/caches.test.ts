@@ -9,10 +9,13 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { outdated } from "../../project/languages/java/output.ts";
+import { NEW_POM } from "../../project/languages/java/pom.ts";
+import { jest } from "../../project/languages/javascript/jest.ts";
 import { prune } from "../../runtime/history.ts";
 import { createRun, openRun } from "../../runtime/open-run.ts";
 import { sweepShelves } from "../../services/workspace/shelf.ts";
-import { crate, goTestFile } from "../support/compiled.ts";
+import { crate, goTestFile, view } from "../support/compiled.ts";
 import { file, has, PASS, plan, readTree, scratch, sh, SLOW, world, writeFiles } from "../support/world.ts";
 
 type World = Awaited<ReturnType<typeof world>>;
@@ -254,3 +257,45 @@ test.runIf(has("cmake --version"))(
     expect((await job({ "CMakeLists.txt": head })).statuses).toEqual(["error"]);
   },
 );
+
+test("a Maven module's classes are of use until it, or one that it needs, has changed", () => {
+  const pom = (name: string, needs = "junit") =>
+    `<project><artifactId>${name}</artifactId><dependencies><dependency><artifactId>${needs}</artifactId></dependency></dependencies></project>`;
+  const poms = {
+    "pom.xml": pom("all"),
+    "a/pom.xml": pom("a"),
+    "b/pom.xml": pom("b", "a"),
+    "c/pom.xml": pom("c", "b"),
+  };
+  const after = (path: string) => outdated([path], view(poms)).join(" ");
+  expect(after("a/src/main/resources/x")).toBe("a/target b/target c/target");
+  expect(after("c/src/test/java/XTest.java")).toBe("c/target/test-classes c/target/generated-test-sources");
+  expect(after("c/pom.xml")).toBe("target a/target b/target c/target");
+});
+
+test.runIf(has("command -v mvn"))(
+  "Maven compiles only tests for a new test, and loses a deleted file",
+  SLOW,
+  async () => {
+    const line =
+      "mvn -B test-compile | grep -o 'Compiling.*' | sed 's/.* //' | xargs; ls target/classes | xargs";
+    const files = { "pom.xml": NEW_POM, "src/main/java/A.java": "class A {}", "src/main/resources/x": "" };
+    const w = await world({}, files);
+    expect((await (await open(w, { checks: [line] })).job({}, line)).said).toBe("target/classes\nA.class x");
+    const { job } = await open(w);
+    const tested = { "src/test/java/B.java": "class B {}" };
+    expect((await job(tested, line)).said).toBe("target/test-classes\nA.class x");
+    expect((await job(tested, line)).said).toBe("A.class x");
+    rmSync(join(w.dir, "src/main/resources/x"));
+    expect((await (await open(w)).job({}, line)).said).toBe("target/classes\nA.class");
+  },
+);
+
+test.for([
+  [{ "yarn.lock": "dedent@1:\n  peerDependencies:\n    babel-plugin-macros: ^3" }, true],
+  [{ "yarn.lock": "ts-jest@29:" }, false],
+  [{ "yarn.lock": "a@1:", "jest.config.js": 'transform: { "js$": "<rootDir>/own.js" }' }, false],
+  [{}, false],
+] as const)("beside %j, whether Jest's cache is kept is %s", async ([files, isKept]) => {
+  expect((await jest.line("jest", undefined, view(files))).includes("--cacheDirectory")).toBe(isKept);
+});

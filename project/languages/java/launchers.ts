@@ -29,14 +29,24 @@ export function wrapped(program: Program, folder: ProjectView): string | undefin
   return found && join(cwd, found);
 }
 
-/**
- * Maven's own JVM ends before the optimising compiler pays, unless the project is large. Without that compiler javac
- * needs more stack. Tests get neither flag: they run in another JVM, unless a POM says otherwise, and it is not exported.
- */
-export const QUICK_START = `[ -e .mvn/jvm.config ] || [ "$(find . -name '*.java' | wc -l)" -gt 2000 ] ||
-  echo "$* $MAVEN_ARGS" | grep -qE 'fork|exec:' ||
-  grep -rqsE --include=pom.xml --include=maven.config 'fork(Count|Mode)|exec-maven|kotlin|scala' . ||
-  MAVEN_OPTS="-XX:TieredStopAtLevel=1 -Xss16m $MAVEN_OPTS"
+/** A build's own JVM ends before the optimising compiler pays. Without that compiler javac needs more stack. */
+const QUICK = "-XX:TieredStopAtLevel=1 -Xss16m";
+const IS_SMALL = `find . -name '*.java' -o -name '*.kt' -o -name '*.scala' | awk '!/java$/ || NR > 2000 { exit 1 }'`;
+
+/** A `.mavenrc`. Tests get neither flag: they run in another JVM, unless a POM says otherwise, and it is not exported. */
+export const QUICK_START = `[ -e .mvn/jvm.config ] || echo "$* $MAVEN_ARGS" | grep -qE 'fork|exec:' ||
+  grep -rqsE --include=pom.xml --include=maven.config 'fork(Count|Mode)|exec-maven' . ||
+  ! ${IS_SMALL} || MAVEN_OPTS="${QUICK} $MAVEN_OPTS"
+`;
+
+/** Gradle takes one set of flags, so these go before the project's, or before its defaults. */
+const QUICK_GRADLE = `own=$(grep -s '^[^#]*org.gradle.jvmargs' gradle.properties)
+case "$own $* $GRADLE_OPTS" in *\\\\*|*Xss*|*-Dorg.gradle.jvmargs*) ;; *)
+  own=$(echo "$own" | sed 's/^[^=:]*[=:]//' | tr -d '\\r')
+  if { [ "$PWD" = "$TERCET_TOP" ] || ls settings.gradle* >/dev/null 2>&1; } && ${IS_SMALL}; then
+    set -- "-Dorg.gradle.jvmargs=${QUICK} \${own:--Xmx512m -XX:MaxMetaspaceSize=384m}" "$@"
+  fi
+esac
 `;
 
 const mavenSettings = (url: string): string => `<settings>
@@ -110,7 +120,7 @@ case "$PWD/" in
 ${cases.join("")}  *) program=$(PATH=\${PATH#*"$bin":}; command -v ${program}) ;;
 esac
 [ -n "$program" ] || { echo "${program}: not found. Install it, or run the project's wrapper once." >&2; exit 127; }
-exec "$program" ${shellWords(flags[program])} "$@"
+${program === "gradle" ? QUICK_GRADLE : ""}exec "$program" ${shellWords(flags[program])} "$@"
 `;
     writeFileSync(join(bin, program), script, { mode: 0o755 });
   }

@@ -7,13 +7,12 @@ import { components, RUNNERS } from "./components.ts";
 import { grammar } from "./grammar.ts";
 import { installer } from "./installer.ts";
 import { isUnderPlugNPlay, usersCaches } from "./managers.ts";
+import { LOCKS } from "./manifest.ts";
 import { nodeTest } from "./node-test.ts";
 import { resolve } from "./resolve.ts";
 import { expand } from "./scripts.ts";
 import { testSettings } from "./settings.ts";
 import { PNPM_WORKSPACE } from "./workspace.ts";
-
-const LOCKS = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"];
 
 export const javascript: Language = {
   name: "javascript",
@@ -37,6 +36,7 @@ export const javascript: Language = {
     variables: /^COREPACK_HOME$/,
     folders: () => [process.env.COREPACK_HOME ?? join(homedir(), ".cache/node/corepack")],
     caches: usersCaches,
+    keeps: { cache: ["jest"] },
     env: ({ isOffline }) => ({ npm_config_offline: String(isOffline) }),
     inside: (folder) => (basename(folder) === "node_modules" ? { bin: ".bin" } : undefined),
   },

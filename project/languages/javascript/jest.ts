@@ -1,7 +1,15 @@
+import { hash } from "node:crypto";
 import { relative } from "node:path";
 import { shellWords } from "../../../services/process.ts";
 import { REPORT, type Reported, type Runner, type RunnerOutput } from "../../runner.ts";
+import type { ProjectView } from "../../view.ts";
 import { asPaths, isTestFile, type Program, withFlags, wordNamed } from "./command.ts";
+import { LOCKS } from "./manifest.ts";
+
+const SETTINGS = /(^|\/)(package\.json|\.babelrc.*|(jest|babel)[^/]*\.config\.\w+)$/;
+const READS_MORE = /\b(ts-jest|babel-plugin-(macros|preval|inline[\w-]*))(@|": \{\s*"version)/;
+/** A transformer that is part of the project, or a cache that it places itself. */
+const OWN_WAYS = /\b(transform|plugins|presets)\b[^\]}]*["'](<rootDir>|\.\.?\/)|cache-?dir/i;
 
 interface FileReport {
   name: string;
@@ -58,6 +66,15 @@ const VITEST: Program = {
     `--coverage.enabled=false ${files.map((path) => `"$PWD"/${shellWords([path])}`).join(" ")}`,
 };
 
+/** Jest knows a transformed file by its own text and settings, and not by the transformer or the files that it reads. */
+function cacheFlag(command: string, project: ProjectView): string {
+  const locks = LOCKS.map((name) => project.text(name)).join("");
+  const settings = project.files.filter((path) => SETTINGS.test(path)).map((path) => project.text(path));
+  if (!locks || READS_MORE.test(locks) || [command, ...settings].some((text) => OWN_WAYS.test(text)))
+    return "";
+  return `--cacheDirectory="$XDG_CACHE_HOME/jest/${hash("sha256", locks).slice(0, 12)}"`;
+}
+
 function jestLike(name: string, program: Program): Runner {
   return {
     name,
@@ -71,6 +88,8 @@ function jestLike(name: string, program: Program): Runner {
 
 export const jest: Runner = {
   ...jestLike("jest", JEST),
+  line: (command, files, project) =>
+    withFlags(command, { ...JEST, flags: `${JEST.flags} ${cacheFlag(command, project)}` }, files),
   helpers: [new URL("./jest-reporter.mjs", import.meta.url)],
 };
 export const vitest: Runner = jestLike("vitest", VITEST);

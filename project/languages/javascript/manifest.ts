@@ -48,3 +48,5 @@ export function stringsIn(value: unknown, keys: string[] = []): { keys: string[]
 export function packageNameOf(module: string): string {
   return module.split("/", module.startsWith("@") ? 2 : 1).join("/");
 }
+
+export const LOCKS = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"];

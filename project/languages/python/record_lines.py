@@ -43,8 +43,7 @@ def is_same(loaded, path, read=open):
         return False
 
 
-def index_of(code):
-    loaded = code.co_filename
+def index_of(loaded):
     if loaded not in indexes:
         name = loaded.rpartition("/")[2]
         whole = loaded if loaded.startswith(("/", "<")) else getcwd() + "/" + loaded
@@ -63,7 +62,7 @@ def monitor(monitoring):
     tool, events, done = 4, monitoring.events, monitoring.DISABLE
 
     def on_start(code, _):
-        if index_of(code) is not None:
+        if index_of(code.co_filename) is not None:
             note("started")
             monitoring.set_local_events(tool, code, events.LINE)
         return done
@@ -79,23 +78,39 @@ def trace():
     import atexit
     import threading
 
-    def on_event(frame, event, _):
-        if event == "line":
-            on_line(frame.f_code, frame.f_lineno)
+    class Tracers(dict):
+        """For each file, a function that is told of its lines, if it is measured."""
+
+        def __missing__(self, loaded):
+            return self.setdefault(loaded, None if index_of(loaded) is None else tracer())
+
+    def tracer():
+        seen = set()
+
+        def on_event(frame, event, _):
+            if event == "line" and (frame.f_lineno, frame.f_code.co_name) not in seen:
+                seen.add((frame.f_lineno, frame.f_code.co_name))
+                on_line(frame.f_code, frame.f_lineno)
+            return on_event
+
         return on_event
 
-    def on_call(frame, _event, _):
-        return None if index_of(frame.f_code) is None else on_event
+    def on_call(frame, _event, _, tracers=Tracers()):
+        return tracers[frame.f_code.co_filename]
 
-    def on_audit(event, _):
-        if event == "sys.settrace" and sys._getframe(1).f_code.co_name != "_bootstrap_inner":
+    # An audit hook would see a tracer in C too, but it runs whenever a frame's code is read, and so for every call.
+    def replace(function, settrace=sys.settrace):
+        if function is not on_call:
             note("partial")
+        settrace(function)
 
     if sys.version_info < (3, 10):
         note("elides")
+    if any(name.startswith(("COV_CORE_", "COVERAGE_PROCESS_")) for name in os.environ):
+        note("partial")
     threading.settrace(on_call)
     sys.settrace(on_call)
-    sys.addaudithook(on_audit)
+    sys.settrace = replace
     atexit.register(lambda: sys.gettrace() is on_call or note("partial"))
 
 
