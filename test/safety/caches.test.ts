@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import {
   globSync,
   readdirSync,
@@ -16,7 +17,19 @@ import { prune } from "../../runtime/history.ts";
 import { createRun, openRun } from "../../runtime/open-run.ts";
 import { sweepShelves } from "../../services/workspace/shelf.ts";
 import { crate, goTestFile, view } from "../support/compiled.ts";
-import { file, has, PASS, plan, readTree, scratch, sh, SLOW, world, writeFiles } from "../support/world.ts";
+import {
+  file,
+  has,
+  PASS,
+  plan,
+  readTree,
+  ROOT,
+  scratch,
+  sh,
+  SLOW,
+  world,
+  writeFiles,
+} from "../support/world.ts";
 
 type World = Awaited<ReturnType<typeof world>>;
 type Files = Record<string, string>;
@@ -67,7 +80,7 @@ ln -s ${outside} ../link; mkdir .shut; touch .shut/a; chmod 0 .shut`;
     expect(await say("base")).toBe("");
     expect(await say("one", { "step.sh": step, "a.txt": "good\n" })).toBe("base base");
     expect(await say("two", { "step.sh": "cat a.txt", "a.txt": "good\n" })).toBe("base base\ngood");
-    expect(await say("two", { "step.sh": "cat a.txt", "a.txt": "good\n" })).toBe("base two base two\ngood");
+    expect(await say("two", { "step.sh": "cat a.txt", "a.txt": "good\n" })).toBe("base two two two\ngood");
     expect(readTree(outside)).toEqual({ mine: "mine" });
 
     // Neither a coder's command nor a check that is not the user's is kept, though they run on the base.
@@ -89,8 +102,18 @@ test("a build that is damaged, unfinished or old is not believed, and prune remo
   const next = async () => (await (await open(w)).job({ name: `${count++}\n` }, BUILD)).said;
   await one.job({}, stops, 500);
   await Promise.all([one.job({}, BUILD), two.job({}, BUILD)]);
-  // A killed process leaves files that no list names.
-  writeFileSync(join(shelfOf(w), "killed-0"), "half");
+  // One process is killed before it lists its files, and another has no room for them.
+  const big = join(writeFiles(scratch(), { big: "x".repeat(9999) }), "big");
+  const put = `import { statSync } from "node:fs"; import { entryOf, Shelf } from "${ROOT}/services/workspace/shelf.ts";
+const entries = new Map([["cache/cargo/big", entryOf("${big}", statSync("${big}"))]]);
+await new Shelf("${shelfOf(w)}").put(entries, () => process.kill(process.pid, "SIGKILL"));`;
+  const ends = ["unlimited", "4"].map((limit) =>
+    spawnSync("sh", ["-c", `ulimit -f ${limit}; exec node --input-type=module`], {
+      input: put,
+      encoding: "utf8",
+    }),
+  );
+  expect(ends).toMatchObject([{ signal: "SIGKILL" }, { stderr: expect.stringContaining("EFBIG") }]);
   expect(await next()).toBe("base base");
 
   const damages = [
