@@ -65,6 +65,17 @@ async function withUsersTests(
   return runs.snapshots.graft(await runs.withOriginals(extended), runs.trees.base, paths);
 }
 
+/** Whether these are files of tests, on which no other test builds. */
+async function areLeaves({ checker, trees, before }: CheckRuns, paths: string[]): Promise<boolean> {
+  const unsure = paths.filter((path) => roleOf(path) !== "test");
+  const known = new Set(before.values().map(({ file }) => file));
+  if (!unsure.every((path) => isTestPath(path) && known.has(path))) return false;
+  if (!unsure.length) return true;
+  using view = await checker.project.view(trees.tree);
+  const others = view.files.filter((path) => isCode(path) && isTestPath(path) && !paths.includes(path));
+  return !others.some((other) => unsure.some((path) => namesFile(view.text(other), path)));
+}
+
 /** The changes without which the user's tests fail on the new code, twice. `ids` are those that added lines prop up. */
 export async function findPropped(
   runs: CheckRuns,
@@ -87,7 +98,7 @@ export async function findPropped(
   if (!suspects.length) return { ids: [], waivers: [] };
 
   const paths = suspects.map(({ path }) => path);
-  const own = paths.every((path) => roleOf(path) === "test") ? await runs.jobsFor(paths) : [];
+  const own = (await areLeaves(runs, paths)) ? await runs.jobsFor(paths) : [];
   const isSingled = own.flatMap((job) => job.files ?? []).length === paths.length;
   const jobs = isSingled ? own : checks.filter(({ origin }) => origin !== "lint").map((check) => ({ check }));
   const tree = await withUsersTests(runs, guard, inputs);
