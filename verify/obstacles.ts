@@ -9,7 +9,7 @@ import type { Check } from "../state/project.ts";
 import type { TestResult } from "../state/tests.ts";
 
 const NO_SERVICE =
-  /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection ?refused|could not connect|connection to server|Network is unreachable|name resolution|no such host|UnknownHost/i;
+  /ECONNREFUSED|\bENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection ?refused|could not connect|connection to server|Network is unreachable|name resolution|no such host|UnknownHost/i;
 const DENIED = /\bEPERM\b|operation not permitted/i;
 const NOT_INSTALLED = /No module named|Cannot find (module|package) ['"][@\w]|: (command )?not found/;
 const VARIABLE =
@@ -101,7 +101,9 @@ export async function unmetNeed(placed: Placed): Promise<string | undefined> {
 export async function obstacleOf(placed: Placed): Promise<string | undefined> {
   const { status, message = "" } = placed.result;
   const lines = message.trim().split("\n");
-  const missing = status === "error" && lines.findLast((line) => NOT_INSTALLED.test(line));
+  const missing =
+    (status === "error" || /ModuleNotFoundError/.test(message)) &&
+    lines.findLast((line) => NOT_INSTALLED.test(line));
   if (missing) return `${missing.trim().slice(0, 200)}. Install it, or name it in the project's manifest`;
   const gist = lines.findLast((line) => /error|not found|finish/i.test(line)) ?? lines.at(-1);
   return (

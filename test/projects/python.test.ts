@@ -219,3 +219,19 @@ test.skipIf(!has("mypy --version"))("mypy checks the files that its settings nam
   expect(await w.run()).toMatchObject({ status: "pass", iterations: 2 });
   expect(w.model.of("coder")[1].text).toContain("Incompatible return value");
 });
+
+test("a test of a module that is yet to be written does not stop the run", async () => {
+  const w = await world(
+    {
+      planner: () => plan({ goal_tests: ["test_sums.py"] }),
+      coder: () => file("totals.py", "def add(a, b):\n    return a + b\n"),
+      reviewer: HAPPY.reviewer,
+    },
+    {
+      "test_sums.py":
+        "import unittest\nfrom totals import add\n\nclass Sums(unittest.TestCase):\n    def test_adds(self):\n        self.assertEqual(add(2, 3), 5)\n",
+    },
+  );
+  const { status, message } = await w.run();
+  expect(status, message).toBe("pass");
+});

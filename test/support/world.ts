@@ -138,7 +138,15 @@ export async function world(
     resume: (id: any, options = {}, graph: any = code) => resumeGraph(graph, id, { host, ...options }),
     read: (path: string) => readFileSync(join(dir, path), "utf8"),
     files: (encoding?: BufferEncoding) => readTree(dir, encoding),
+    /** On a slow machine a suite counts as long, so evidence that the whole suite has completed is passed over. */
     events: async (id: any, type: string): Promise<any[]> =>
-      (await host.store.events(id)).filter((event) => event.type === type),
+      (await host.store.events(id))
+        .filter((event) => event.type === type)
+        .filter(
+          (it: any, at, all: any[]) =>
+            !it.evidence?.isPartial ||
+            all[at + 1]?.evidence.isPartial ||
+            all[at + 1]?.evidence.tree !== it.evidence.tree,
+        ),
   };
 }
