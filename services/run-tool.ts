@@ -106,8 +106,9 @@ export function runTool(program: string, args: string[], options: ToolOptions): 
     shellWords([systemProgram(program), ...args]),
   ].join(" ");
   const variables = JSON.stringify(Object.fromEntries(shared));
-  const idle = Shell.open.values().find((shell) => !shell.isBusy && shell.variables === variables);
-  return line.length > MAX_LINE || line.includes("\0") || (!idle && Shell.open.size >= MAX_SHELLS)
+  const alike = [...Shell.open].filter((shell) => shell.variables === variables);
+  const idle = alike.find((shell) => !shell.isBusy);
+  return line.length > MAX_LINE || line.includes("\0") || (!idle && alike.length >= MAX_SHELLS)
     ? runProcess(program, args, options)
     : (idle ?? new Shell(variables)).run(line, options);
 }
