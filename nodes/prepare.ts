@@ -78,7 +78,8 @@ async function withChecks({ run, note }: Context, base: string): Promise<Update>
   await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
   const checks = await freezeChecks(project);
   // Their values must be known, and so masked, before a model sees any file.
-  await commands.surroundings.envFiles(checks.flatMap(({ envFiles = [] }) => envFiles));
+  const needs = [...checks, ...(await project.components())];
+  await commands.surroundings.envFiles([...new Set(needs.flatMap(({ envFiles = [] }) => envFiles))]);
   const baseline = run.baseline(base, checks);
   // A check that lacks its program ends at once, and no model need be paid to learn that.
   if (checks.some((check) => commands.mayLackProgram(check)))
