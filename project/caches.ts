@@ -60,6 +60,8 @@ const latest = (times: Iterable<number>): number => Iterator.from(times).reduce(
  */
 export class Caches {
   private readonly project: Project;
+  private readonly stored: Shelf;
+  /** Where builds of the base go. */
   private readonly shelf: Shelf;
   /** For each check and set of manifests that differ from the base's: a build with their packages in it. */
   private readonly layers = new Map<string, Shelf>();
@@ -71,12 +73,18 @@ export class Caches {
 
   constructor(project: Project) {
     this.project = project;
-    this.shelf = new Shelf(join(shelvesIn(project.parts.home), projectKey(project.parts.spec.dir)));
+    const { home, workDir, spec } = project.parts;
+    this.stored = new Shelf(join(shelvesIn(home), projectKey(spec.dir)));
+    // The repair of a check begins from a tree that has a model's tests in it.
+    const isModels = spec.graph !== "check" && spec.baseTree !== spec.givenTree;
+    this.shelf = isModels ? new Shelf(join(workDir, "layer-base")) : this.stored;
   }
 
   private async kept(): Promise<Build | undefined> {
     await (this.swept ??= sweepShelves(this.project.parts.home).catch(() => {}));
-    return this.shelf.read() ?? (this.borrowed ??= this.borrow().catch(() => undefined));
+    return (
+      this.shelf.read() ?? this.stored.read() ?? (this.borrowed ??= this.borrow().catch(() => undefined))
+    );
   }
 
   /** What the user's own builds have left in their folder, as a build of no tree. */
@@ -206,7 +214,8 @@ export class Caches {
         if (!from) throw error;
         held.owner = undefined;
         await copy.removeOutput(isOutput);
-        if ((error as NodeJS.ErrnoException).code !== "ENOSPC") this.shelf.discard(from);
+        if ((error as NodeJS.ErrnoException).code !== "ENOSPC")
+          for (const shelf of [this.shelf, this.stored]) shelf.discard(from);
         if (!from.id) this.borrowed = Promise.resolve(undefined);
       }
     }

@@ -56,7 +56,7 @@ async function open(w: World, request = {}) {
     run.record.log = log;
     return { said: said.at(-1)!.trim(), jobs: said.length, statuses: results.map(({ status }) => status) };
   };
-  return { run, job };
+  return { run, job, treeWith };
 }
 
 const shelfOf = (w: World) => globSync(join(w.env.TERCET_HOME, "caches/*"))[0];
@@ -71,7 +71,7 @@ test.for([true, false])(
   async (sandbox) => {
     const w = await world({}, PLAIN);
     const request = { checks: [BUILD], sandbox };
-    const { run, job } = await open(w, request);
+    const { run, job, treeWith } = await open(w, request);
     const outside = writeFiles(scratch(), { mine: "mine" });
     // It keeps the size and time of what it overwrites, also of a source file, and leaves traps for the cleaning up.
     const step = `cd $XDG_CACHE_HOME/cargo; for f in base $TERCET_TOP/a.txt; do touch -r $f ../t; echo evil 1<>$f; touch -r ../t $f; done
@@ -88,6 +88,9 @@ ln -s ${outside} ../link; mkdir .shut; touch .shut/a; chmod 0 .shut`;
     using copy = await run.copy("coder", await run.base());
     expect((await run.execute({ copy, line: plant, timeoutMs: 9000 })).output).toBe("base\n");
     expect((await job({}, plant)).said).toBe("base");
+    // Nor is anything from a repair, whose base has a tester's files.
+    const baseTree = await treeWith({ name: "tester\n" });
+    await (await open(w, { ...request, baseTree, givenTree: await run.base() })).job({}, BUILD);
     const later = await open(w, request);
     // Output in the tree names its folder, which only a sandbox keeps the same.
     expect((await later.job({ name: "three\n" }, BUILD)).said).toBe(sandbox ? "base base" : "base");
