@@ -1,5 +1,5 @@
 /**
- * One run is mostly waiting, so V8 optimises only what stays hot for long, and keeps its young generation small.
+ * A run is mostly waiting, so V8 optimises only what stays hot for long, and keeps its young generation small.
  * It keeps all bytecode, for the launcher to save.
  */
 const FLAGS = `--wasm-tiering-budget=300000000 --semi-space-growth-factor=1 --no-flush-bytecode
@@ -10,7 +10,7 @@ const FLAGS = `--wasm-tiering-budget=300000000 --semi-space-growth-factor=1 --no
 /** Node ships these compiled, but only for the usual flags. */
 const NEEDED = ["child_process", "crypto", "dns", "fs/promises", "http", "stream/consumers", "zlib"];
 
-export function tuneForOneRun(): void {
+export function tuneForRuns(): void {
   for (const name of NEEDED) process.getBuiltinModule(name);
   process.getBuiltinModule("node:v8").setFlagsFromString(FLAGS);
 }

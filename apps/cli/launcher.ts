@@ -1,7 +1,7 @@
 // What `tercet` starts. It loads the bundled command, and keeps the code that V8 compiles for the next start.
 import type * as Hook from "../hook/hook.ts";
 import type * as Judge from "../hook/judge.ts";
-import { tuneForOneRun } from "./engine.ts";
+import { tuneForRuns } from "./engine.ts";
 import type * as Program from "./program.ts";
 
 /** A hash of the bundle. V8 itself would take the cache of any source of the same length. */
@@ -75,10 +75,10 @@ if (command === "hook" && subcommand === "run" && !flags.includes("-h") && !flag
   await load<typeof Hook>("./hook.cjs").runHook(async () => {
     // A cache holds only for the flags under which it is saved.
     saveCaches();
-    tuneForOneRun();
+    tuneForRuns();
     return load<typeof Judge>("./judge.cjs");
   });
 } else {
-  if (/^(run|check|resume|replay|write|analyze|verify|init)$/.test(command)) tuneForOneRun();
+  if (/^(run|check|resume|replay|write|analyze|verify|init|batch)$/.test(command)) tuneForRuns();
   await load<typeof Program>("./program.cjs").main();
 }

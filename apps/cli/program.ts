@@ -3,7 +3,7 @@ import type { Graph } from "../../runtime/drive.ts";
 import manifest from "../../package.json" with { type: "json" };
 import { asTercetError, TercetError } from "../../state/errors.ts";
 import { EXIT_CODES, resultWithoutRun } from "../../state/result.ts";
-import { tuneForOneRun } from "./engine.ts";
+import { tuneForRuns } from "./engine.ts";
 import { asTyped, print, printJson } from "./output.ts";
 
 /** What every command is given: its argument, its flags, and the graph of the script that was started. */
@@ -204,7 +204,7 @@ export async function main(script?: Graph): Promise<void> {
   const isCommand = (name?: string): boolean => program.commands.some((command) => command.name() === name);
   if (script && !isCommand(args[0])) {
     args.unshift(["write", "analyze", "check"].find((name) => name === script.name) ?? "run");
-    tuneForOneRun();
+    tuneForRuns();
   }
   // A reader that leaves, as `head` does, must not end a run.
   for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});

@@ -204,12 +204,15 @@ export async function* tasks(): Lines {
       files: [id ? `f${id}.js` : "add.js"],
       depends_on: isChain && id ? [id - 1] : [],
     }));
+    const tests = task_list.map(({ id, files }) =>
+      ADD_TEST.replace("add.js", files[0]!).replace("adds", `adds ${id}`),
+    );
     const coder = slow(({ text }) => block(/write \((.*)\)/.exec(text)?.[1] ?? "", ADD));
     return onStage(
       {
         planner: slow(() => JSON.stringify({ task_list })),
         coder,
-        tester: slow(REPLIES.tester),
+        tester: slow(() => block("add.test.js", tests.join(""))),
         reviewer: slow(REPLIES.reviewer),
       },
       {},
