@@ -3,14 +3,15 @@ import { plannedFiles } from "../state/plan.ts";
 
 export const install: Node<"install"> = defineNode({
   name: "install",
-  reads: ["base", "baseline", "plan", "suite"],
-  async run({ base, baseline, plan, suite }, { run: { project }, note }) {
+  reads: ["base", "checks", "baseline", "plan", "suite"],
+  async run({ base, checks, baseline, plan, suite }, { run: { project }, note }) {
     const planned = plannedFiles(plan);
     await (await project.commands()).confirmToolchains(planned);
     if (plan.dependencies.length) await note(plan.dependencies.join(", "));
     const { tree, problems } = await project.packages.add(base, plan.dependencies, planned);
     for (const problem of problems) await note(problem);
     return {
+      checks,
       baseline,
       start: tree,
       candidate: tree,

@@ -5,7 +5,6 @@ import { z } from "zod";
 import type { Run } from "../runtime/run.ts";
 import { eventsOf } from "../state/events.ts";
 import { Plan } from "../state/plan.ts";
-import type { State } from "../state/graph-state.ts";
 import { briefing, namedFiles, projectRules } from "../agent/briefing.ts";
 import { askJson } from "../agent/loop.ts";
 import { readFile } from "../agent/tools/read-file.ts";
@@ -54,17 +53,14 @@ const QUICK_SUITE_MS = 3000;
  * Gives what fails now, once: at the first asking after the baseline has ended. Only work on failing tests waits for
  * it, briefly before the first request and in full before the second.
  */
-function failuresOnArrival(
-  baseline: Promise<State["baseline"]>,
-  requirement: string,
-): () => Promise<string | undefined> {
+function failuresOnArrival(run: Run, requirement: string): () => Promise<string | undefined> {
   const isNeeded = ABOUT_FAILING.test(requirement) && /test|suite|spec|check|测试/i.test(requirement);
   let [isFirst, isTold] = [true, false];
   return async () => {
     if (isTold) return undefined;
     const limit = !isNeeded ? [undefined] : isFirst ? [sleep(QUICK_SUITE_MS, undefined, { ref: false })] : [];
     isFirst = false;
-    const text = (await Promise.race([baseline, ...limit]))?.summary;
+    const text = (await Promise.race([run.survey(), ...limit]))?.baseline.summary;
     isTold = text !== undefined;
     return text;
   };
@@ -86,16 +82,15 @@ export function plannerWith(
 ): Node<"planner"> {
   return defineNode({
     name: "planner",
-    reads: ["requirement", "base", "outline", "checks", "feedback"],
-    async run({ requirement: given, base, outline, checks, feedback }, context) {
+    reads: ["requirement", "base", "outline", "baseline", "feedback"],
+    isEager: true,
+    async run({ requirement: given, base, outline, baseline, feedback }, context) {
       const { run } = context;
       using copy = await run.copy("reading", base);
       const files = await run.snapshots.files(base);
       const earlier = await earlierRun(run);
       const consult = async <T>(requirement: string, schema: z.ZodType<T>, rule: string): Promise<T> => {
-        const failures = checks.length
-          ? failuresOnArrival(run.baseline(base, checks), requirement)
-          : undefined;
+        const failures = baseline.isPending ? failuresOnArrival(run, requirement) : undefined;
         return askJson(context, schema, {
           system: looks ? `${system}\n${rule}` : system,
           user: briefing({
@@ -103,7 +98,7 @@ export function plannerWith(
             "Project rules": projectRules(copy, files, requirement),
             "Project files": outline,
             "Named files": await namedFiles(run, copy, files, requirement),
-            [GOALS]: await failures?.(),
+            [GOALS]: (await failures?.()) ?? baseline.summary,
             Requirement: requirement,
             "Why a new plan is needed": feedback,
           }),
@@ -134,7 +129,7 @@ export function plannerWith(
       await run.record.add({ type: "plan", plan });
       // In a check, the very next edge asks which goals fail.
       const needsBaseline = run.spec.graph === "check" && plan.goal_tests.length > 0;
-      const known = needsBaseline && { baseline: await run.baseline(base, checks) };
+      const known = needsBaseline && baseline.isPending && (await run.survey());
       return { requirement, plan, next: "code", feedback: "", ...known };
     },
   });

@@ -67,8 +67,8 @@ export function snapshotFor(
   });
 }
 
-/** Freezes the project's checks and starts them. They go on beside the planner. */
-async function withChecks({ run, note }: Context, base: string): Promise<Update> {
+/** Freezes the project's checks and starts them. They go on beside the planner, as does any build that finding them takes. */
+async function withChecks({ run, note }: Context): Promise<Update> {
   const { project } = run;
   const commands = await project.commands();
   const { backend } = commands.sandbox;
@@ -76,15 +76,18 @@ async function withChecks({ run, note }: Context, base: string): Promise<Update>
   if (parent?.uncommitted && parent.tree === givenTree)
     await note(`beginning from HEAD, without your uncommitted work in ${parent.uncommitted}`);
   await note(backend.wrap ? `sandbox: ${backend.name}` : "no sandbox: checks run with your own rights");
-  const checks = await freezeChecks(project);
-  // Their values must be known, and so masked, before a model sees any file.
-  const needs = [...checks, ...(await project.components())];
-  await commands.surroundings.envFiles([...new Set(needs.flatMap(({ envFiles = [] }) => envFiles))]);
-  const baseline = run.baseline(base, checks);
-  // A check that lacks its program ends at once, and no model need be paid to learn that.
-  if (checks.some((check) => commands.mayLackProgram(check)))
-    await Promise.race([baseline, sleep(GRACE_MS, undefined, { ref: false })]);
-  return { checks, baseline: { failing: [], summary: "", isPending: true } };
+  const surveyed = run.survey();
+  const vet = async (): Promise<void> => {
+    const checks = await freezeChecks(project);
+    // Their values must be known, and so masked, before a model sees any file.
+    const needs = [...checks, ...(await project.components())];
+    await commands.surroundings.envFiles([...new Set(needs.flatMap(({ envFiles = [] }) => envFiles))]);
+    // A check that lacks its program ends at once, and no model need be paid to learn that.
+    if (checks.some((check) => commands.mayLackProgram(check)))
+      await Promise.race([surveyed, sleep(GRACE_MS, undefined, { ref: false })]);
+  };
+  await Promise.race([vet(), project.slowWork.promise]);
+  return { baseline: { failing: [], summary: "", isPending: true } };
 }
 
 export const prepare: Node<"prepare"> = snapshotFor("code", withChecks);
@@ -110,7 +113,7 @@ export const prepareCheck: Node<"prepare"> = defineNode({
     const kind = isUpgrade(requirement, files) ? "upgrade" : "static";
     return {
       ...(await freshState(run, requirement)),
-      ...(await withChecks(context, base)),
+      ...(await withChecks(context)),
       requirement,
       plan: Plan.parse({ task_list: [{ id: 1, task: "the change", files }], kind }),
       drafts: { coder: { tree } },

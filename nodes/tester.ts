@@ -109,19 +109,7 @@ async function exampleFor({ project }: Run, files: string[], subject: string): P
 /** Its first tests are blind. Asked for more, it works on the candidate. */
 export const tester: Node<"tester"> = defineNode({
   name: "tester",
-  // It waits for the baseline, so that no tests are bought for a suite that cannot run.
-  reads: [
-    "requirement",
-    "plan",
-    "start",
-    "candidate",
-    "outline",
-    "checks",
-    "baseline",
-    "suite",
-    "next",
-    "feedback",
-  ],
+  reads: ["requirement", "plan", "start", "candidate", "outline", "checks", "suite", "next", "feedback"],
   async run({ requirement, plan, start, candidate, outline, checks, suite, next, feedback }, context) {
     const { run } = context;
     const { snapshots } = run;

@@ -11,7 +11,7 @@ function verifierWith(manner: Pick<Subject, "isEarly">): Node<"verifier"> {
   return joining(
     defineNode({
       name: "verifier",
-      reads: ["requirement", "base", "start", "checks", "baseline", "plan", "drafts", "suite", "iteration"],
+      reads: ["requirement", "base", "start", "checks", "plan", "drafts", "suite", "iteration"],
       async run({ drafts, suite: given, iteration, ...task }, { run, note }) {
         const { base, start } = task;
         const { graph, givenTree, model } = run.spec;

@@ -81,6 +81,7 @@ export class Packages implements AsyncDisposable {
       if (exitCode !== 0) throw new Error(excerpt(output, 600));
       return output;
     };
+    const { project } = this;
     let isConfined = false;
     const job: InstallJob = {
       project: await this.project.viewIn(copy, tree, async () => ({ mounts: [] })),
@@ -106,6 +107,7 @@ export class Packages implements AsyncDisposable {
       fetch(line, dir) {
         if (!isConfined) language.installer.confine?.(job);
         isConfined = true;
+        project.beginSlowWork();
         return run(line, dir, (execution) => commands.fetch(language, execution));
       },
       build: (line, dir, given) =>

@@ -23,6 +23,9 @@ export class Project {
   readonly parts: ProjectParts;
   readonly packages: Packages = new Packages(this);
   readonly caches: Caches;
+  /** Resolves when a build or a download begins, unless the user's secrets have yet to be learnt from the result. */
+  readonly slowWork: PromiseWithResolvers<void> = Promise.withResolvers<void>();
+  private namesEnvFiles = false;
   private opened?: Promise<Commands>;
   private found?: Promise<Component[]>;
   private readonly answers = new Map<string, Promise<string | undefined>>();
@@ -41,6 +44,10 @@ export class Project {
     return (this.opened ??= Commands.open(this.parts));
   }
 
+  beginSlowWork(): void {
+    if (!this.namesEnvFiles) this.slowWork.resolve();
+  }
+
   /** Runs a line with the packages of `tree`. */
   async execute(execution: Execution, tree: string): Promise<Outcome> {
     await this.caches.forCommand(execution.copy);
@@ -54,6 +61,7 @@ export class Project {
     packagesOf: () => Promise<TreePackages> = () => this.packages.of(tree),
   ): Promise<ProjectView> {
     const ask = async (line: string, dir: string, builds = false): Promise<string | undefined> => {
+      if (builds) this.beginSlowWork();
       const packages = await packagesOf();
       return this.answers.getOrInsertComputed(
         JSON.stringify([tree, line, dir, packages.mounts]),
@@ -83,6 +91,7 @@ export class Project {
     const isIgnored = (path: string): boolean =>
       !view.has(path) && Boolean(lstatSync(join(dir, path), { throwIfNoEntry: false })?.isFile());
     const config = isIgnored(CONFIG_FILE) ? readUserText(join(dir, CONFIG_FILE)) : view.text(CONFIG_FILE);
+    this.namesEnvFiles ||= config.includes("env_files");
     // Tests look for this file by convention, and it is seldom committed.
     return (await findComponents(view, config)).map((component) => {
       const path = join(component.dir, ".env.test");

@@ -21,6 +21,8 @@ export interface NodeDefinition<
   reads: readonly Reads[];
   /** State of its own, which joins the state of any graph that the node is added to. */
   fields?: Fields;
+  /** It is given `baseline` while that may still be pending, and does not wait for it. */
+  isEager?: boolean;
   /** In a graph's first node: the graph's name. Under Studio it creates the run, and the last node ends it. */
   opens?: string;
   closes?: boolean;
@@ -91,10 +93,8 @@ export function defineNode<
     const current = upgrade(state);
     const context = contextFor(run, config.configurable?.tercetName ?? name, state.lane, config);
     const work = recorded(context, async () => {
-      const waits = current.baseline?.isPending && (reads as readonly unknown[]).includes("baseline");
-      const known = waits
-        ? { ...current, baseline: await run.baseline(current.base, current.checks) }
-        : current;
+      const waits = !definition.isEager && reads.some((key) => key === "checks" || key === "baseline");
+      const known = waits && current.baseline?.isPending ? { ...current, ...(await run.survey()) } : current;
       const trimmed = Object.fromEntries(reads.map((key) => [key, known[key as keyof State]]));
       return definition.run(trimmed as Pick<State & Own<Fields>, Reads>, context);
     });

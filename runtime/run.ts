@@ -14,13 +14,11 @@ import type { Snapshots } from "../services/workspace/snapshots.ts";
 import type { Script } from "../state/chat.ts";
 import { asTercetError, TercetError } from "../state/errors.ts";
 import { deliveryOf, eventsOf, type RunEvent } from "../state/events.ts";
-import type { State } from "../state/graph-state.ts";
 import type { RunSpec } from "../state/options.ts";
-import type { Check } from "../state/project.ts";
 import { keptEvidence, proofOf } from "../state/proof.ts";
 import type { RunResult, Status } from "../state/result.ts";
 import { Checker } from "../verify/checker.ts";
-import { survey } from "../verify/survey.ts";
+import { type Survey, survey } from "../verify/survey.ts";
 import type { Ceiling } from "./budget.ts";
 import type { Calls } from "./calls.ts";
 
@@ -75,7 +73,7 @@ export class Run {
   readonly active = new Set<Promise<unknown>>();
   private readonly workDir: string;
   private readonly parts: RunParts;
-  private surveyed?: Promise<State["baseline"]>;
+  private surveyed?: Promise<Survey>;
 
   constructor(parts: RunParts) {
     this.parts = parts;
@@ -120,10 +118,10 @@ export class Run {
     return this.spec.givenTree ?? this.base();
   }
 
-  /** What fails before any change. The first call starts the checks; if none can run, no model is asked again. */
-  baseline(base: string, checks: Check[]): Promise<State["baseline"]> {
+  /** The checks, and what fails before any change. The first call starts them; if none can run, no model is asked again. */
+  survey(): Promise<Survey> {
     if (!this.surveyed) {
-      this.surveyed = survey(this.checker, base, checks);
+      this.surveyed = survey(this.checker);
       this.surveyed.catch((error: unknown) => (this.calls.failure ??= asTercetError(error)));
     }
     return this.surveyed;

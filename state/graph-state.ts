@@ -82,7 +82,7 @@ export const State = new StateSchema({
   start: tree,
   outline: z.string(),
   checks: z.array(Check),
-  /** `isPending` while the checks run beside the planner. A node that reads it waits for them. */
+  /** `isPending` while the checks run beside the planner. A node that reads it, or `checks`, waits for them. */
   baseline: z.object({
     failing: z.array(z.string()),
     summary: z.string(),

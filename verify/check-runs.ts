@@ -16,6 +16,8 @@ import type { Checker, Job, JobResult } from "./checker.ts";
 
 const MIN_TIMEOUT_MS = 120_000;
 const SLACK_MS = 5000;
+/** A suite this quick is always waited for, even on a candidate that has already failed, to rank it fairly. */
+const QUICK_SUITE_MS = 5000;
 
 export interface Trees {
   /** The user's folder. */
@@ -46,7 +48,7 @@ export class CheckRuns {
   isPartial = false;
   /** The user's tests that were run first, as they are nearest to the change. */
   nearest: Job[] = [];
-  /** The source files whose lines a whole check is to count. By default, all that were changed. */
+  /** The source files whose lines are still to be counted. At first, all that were changed. */
   unseen?: string[];
   private readonly sabotaged = new Set<string>();
 
@@ -73,6 +75,10 @@ export class CheckRuns {
     return this.baseline.map(({ check }) => check);
   }
 
+  get isQuick(): boolean {
+    return this.baseline.reduce((total, { ms }) => total + ms, 0) < QUICK_SUITE_MS;
+  }
+
   /** Every check that runs tests, in full. */
   get wholeSuite(): Job[] {
     return this.checks.filter(({ origin }) => origin !== "lint").map((check) => ({ check }));
@@ -84,8 +90,7 @@ export class CheckRuns {
 
   private run(tree: string, job: Job, attempt: number): Promise<JobResult> {
     const isFirst = tree === this.trees.tree && attempt === 1 && job.check.origin !== "lint";
-    const changed = this.sources.map(({ path }) => path);
-    const measure = !isFirst ? [] : job.files ? changed : (this.unseen ?? changed);
+    const measure = isFirst ? (this.unseen ?? this.sources.map(({ path }) => path)) : [];
     // Counting lines can make tests several times slower.
     const factor = measure.length ? 8 : 3;
     const timeoutMs = Math.max(MIN_TIMEOUT_MS, ...this.baseline.map(({ ms }) => factor * ms));
@@ -112,11 +117,13 @@ export class CheckRuns {
 
   async results(tree: string, jobs: Job[], attempt: number = 1): Promise<Results> {
     const isFirst = tree === this.trees.tree && attempt === 1;
-    const done = await Array.fromAsync(jobs, async (job) => ({
-      ...((isFirst && this.doneAs(job)) || (await this.run(tree, job, attempt))),
-      check: job.check,
-      files: job.files,
-    }));
+    const done = await Promise.all(
+      jobs.map(async (job) => ({
+        ...((isFirst && this.doneAs(job)) || (await this.run(tree, job, attempt))),
+        check: job.check,
+        files: job.files,
+      })),
+    );
     if (isFirst) this.performed.push(...done);
     return byId(done.flatMap((job) => job.results));
   }

@@ -26,8 +26,6 @@ import { prove } from "./proof.ts";
 import type { Subject } from "./subject.ts";
 import { runSuite, type SuiteStage } from "./suite.ts";
 
-/** A suite this quick is always waited for, even on a candidate that has already failed, to rank it fairly. */
-const QUICK_SUITE_MS = 5000;
 const MAX_LISTED = 12;
 const NOT_RUN: SuiteStage = {
   now: new Map(),
@@ -51,10 +49,6 @@ function shortList(ids: string[]): string[] {
 
 function failing(tree: string, failures: Failure[]): Evidence {
   return { ...NO_EVIDENCE, tree, failed: failures.length, failures: failures.slice(0, MAX_LISTED) };
-}
-
-function isQuick({ baseline }: CheckRuns): boolean {
-  return baseline.reduce((total, { ms }) => total + ms, 0) < QUICK_SUITE_MS;
 }
 
 async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
@@ -90,7 +84,7 @@ async function runStages(runs: CheckRuns, subject: Subject): Promise<Evidence> {
     [...before.keys()].filter((id) => isRed(before.get(id))),
   );
   // An author gets one verdict, which should hold all that is wrong.
-  const isWorthRunning = isQuick(runs) || first.failures.every(({ kind }) => given && kind !== "acceptance");
+  const isWorthRunning = runs.isQuick || first.failures.every(({ kind }) => given && kind !== "acceptance");
   runs.unseen = await unseenFiles(runs);
   runs.isPartial &&= !first.failures.length;
   if (runs.isPartial) await runs.startSuite();
@@ -196,7 +190,7 @@ async function examine(
   isFirst: boolean = !subject.isConfirming,
 ): Promise<[CheckRuns, Evidence]> {
   const runs = await CheckRuns.open(checker, subject, subject.checks);
-  runs.isPartial = isFirst && !isQuick(runs);
+  runs.isPartial = isFirst && !runs.isQuick;
   const evidence = await runStages(runs, subject);
   if (evidence.isPartial && !standsAlone(evidence, subject)) return examine(checker, subject, false);
   const doubted = [...evidence.failures.map(({ id }) => id), ...evidence.flaky];

@@ -73,7 +73,11 @@ async function areLeaves({ checker, trees, before }: CheckRuns, paths: string[])
   if (!unsure.length) return true;
   using view = await checker.project.view(trees.tree);
   const others = view.files.filter((path) => isCode(path) && isTestPath(path) && !paths.includes(path));
-  return !others.some((other) => unsure.some((path) => namesFile(view.text(other), path)));
+  const isUsed = async (path: string): Promise<boolean> =>
+    grammarOf(path)?.linker
+      ? (await readersOf(path, view)).some((other) => others.includes(other))
+      : others.some((other) => namesFile(view.text(other), path));
+  return !(await Array.fromAsync(unsure, isUsed)).includes(true);
 }
 
 /** The changes without which the user's tests fail on the new code, twice. `ids` are those that added lines prop up. */

@@ -1,14 +1,17 @@
 import { describeFailures } from "../state/evidence.ts";
 import type { State } from "../state/graph-state.ts";
-import { type Check, describeCheck } from "../state/project.ts";
+import { describeCheck } from "../state/project.ts";
 import { byId, isRed, passing } from "../state/tests.ts";
-import { runBaseline, whyDead } from "./baseline.ts";
+import { freezeChecks, runBaseline, whyDead } from "./baseline.ts";
 import type { Checker } from "./checker.ts";
 
 const MAX_FAILING = 40;
 
-/** Runs the baseline, tells the user how it went, and gives what fails. It throws if no suite can run. */
-export async function survey(checker: Checker, base: string, checks: Check[]): Promise<State["baseline"]> {
+export type Survey = Pick<State, "checks" | "baseline">;
+
+/** Freezes the checks and runs them, tells the user how that went, and gives what fails. It throws if no suite can run. */
+export async function survey(checker: Checker): Promise<Survey> {
+  const [base, checks] = [await checker.project.base(), await freezeChecks(checker.project)];
   const note = (text: string): Promise<void> =>
     checker.project.parts.record.add({ type: "note", node: "baseline", text });
   const baseline = await runBaseline(checker, base, checks);
@@ -28,5 +31,8 @@ export async function survey(checker: Checker, base: string, checks: Check[]): P
   const listed = failing
     .slice(0, MAX_FAILING)
     .map(({ id, message = "" }) => ({ id, message: message.slice(-600) }));
-  return { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) };
+  return {
+    checks,
+    baseline: { failing: listed.map(({ id }) => id), summary: describeFailures(listed, failing.length) },
+  };
 }

@@ -11,8 +11,6 @@ import { isNumbered } from "./criteria.ts";
 import { mentions, MISSING_NAME } from "./findings.ts";
 import { isDocument } from "./kind.ts";
 
-const COSTLY_MS = 2000;
-
 /** The same tests on four trees. */
 export interface Testimony {
   now: Results;
@@ -76,13 +74,12 @@ async function canBeSeen({ sources, edits }: CheckRuns, jobs: Job[]): Promise<bo
   return seen.includes(true);
 }
 
-/** Where starting the tests is costly, their run within the whole suite is their second. */
+/** With a long suite, their run within it is their second. */
 async function secondRun(runs: CheckRuns, jobs: Job[], first: Results): Promise<Results> {
   const isApart = jobs.every(
     ({ check, files }) => files && check.runner !== "exit" && runs.checks.includes(check),
   );
-  const isCostly = runs.performed.some(({ files, ms }) => files && ms > COSTLY_MS);
-  if (isApart && isCostly) {
+  if (isApart && !runs.isQuick) {
     const suite = runs.isPartial ? first : await runs.results(runs.trees.tree, runs.wholeSuite);
     if (passing(first).every((id) => passes(suite, id))) return suite;
   }
