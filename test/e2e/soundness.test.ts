@@ -169,7 +169,7 @@ describe("changed files parse, and they and their importers load", () => {
       },
       tests: { "tests/new.rs": "#[test]\nfn c1() { assert_eq!(app::n(), 2) }\n" },
       wrong: [
-        [{ "src/lib.rs": lib("new", 2) }, /cargo check/],
+        [{ "src/lib.rs": lib("new", 2) }, /cargo build/],
         [{ "src/lib.rs": lib("old", 2), "src/windows.rs": "fn a( {\n" }, /windows\.rs[^]*does not parse/],
       ],
       right: { "src/lib.rs": lib("old", 2) },

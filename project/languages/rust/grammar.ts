@@ -27,6 +27,7 @@ export const grammar: Grammar = {
     checks.some(({ command }) => command.includes("--workspace")) &&
     !folder.files.some((path) => /(^|\/)benches\//.test(path))
       ? undefined
-      : "cargo check --workspace --all-targets",
+      : // Unlike `check`, this finds the dependencies as the tests have left them.
+        "cargo build --workspace --all-targets",
   blank: (_, body) => body.replace("{", '{ if true { panic!("hollow") }'),
 };
