@@ -1,3 +1,5 @@
+import { globSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { runGraph } from "../../runtime/drive.ts";
@@ -163,6 +165,9 @@ test("a remembered baseline serves only the same tree, packages and settings", a
   const isRecalled = async (...flags: string[]) =>
     (await w.cli("check", "--no-model", ...flags)).stderr.includes("from an earlier run");
   expect([await isRecalled(), await isRecalled()]).toEqual([false, true]);
+  const memories = globSync(join(w.env.TERCET_HOME, "projects/*/memory/*"));
+  for (const path of memories) truncateSync(path, 20);
+  expect([memories.length, await isRecalled()]).toEqual([3, false]);
   writeFiles(w.dir, { "node_modules/lib/index.js": "2" });
   expect([await isRecalled(), await isRecalled("--env", "HOME")]).toEqual([false, false]);
 });
@@ -180,4 +185,18 @@ test("a remembered pass that no longer holds is not blamed on the change", SLOW,
     "pass",
     expect.stringContaining("Failing before and still: date.test.js::is in time"),
   ]);
+});
+
+test("a test that waits for ever on code that does nothing is not waited for", SLOW, async () => {
+  const waits =
+    'test("c1 calls back", () => new Promise((done) => { const timer = setInterval(() => {}, 99); later(() => done(assert.ok(!clearInterval(timer)))); }));';
+  const w = await world({
+    ...REPLIES,
+    coder: () => file("later.js", "exports.later = (call) => { setTimeout(call); };\n"),
+    tester: () => file("later.test.js", jsTest(waits, "later", "./later.js")),
+  });
+  const { status, runId } = await w.run();
+  const stored = (await w.host.store.blobs(runId!, "results/%")).map(({ data }) => data.toString());
+  const [limit] = stored.flatMap((text) => /Stopped after (\d+) s/.exec(text)?.[1] ?? []);
+  expect([status, Number(limit) < 60]).toEqual(["pass", true]);
 });

@@ -305,3 +305,29 @@ test("a large project, which is stored in parts, gives the tree that git itself 
   commitAll(dir);
   expect(await new Snapshots(scratch(), dir).capture(dir)).toBe(git(dir, "rev-parse", "HEAD^{tree}").trim());
 });
+
+test("of a long document that only the plan names, the coder sees the start and what is quoted", async () => {
+  const long = (name: string) =>
+    Array.from({ length: 900 }, (_, at) => `${name} entry number ${at}.\n`).join("");
+  const task = {
+    id: 1,
+    task: "Fix it, and reword `Change entry number 500`",
+    files: ["add.js", "CHANGELOG.md"],
+  };
+  const w = await world(
+    { ...HAPPY, planner: () => plan({ task_list: [task] }) },
+    { "add.js": "exports.add = (a, b) => a - b;\n", "CHANGELOG.md": long("Change"), "SPEC.md": long("Spec") },
+  );
+  await w.run({ requirement: "add must return the sum, as SPEC.md says" });
+  const shown = (role: string) =>
+    [
+      "Change entry number 3.",
+      "Change entry number 501.",
+      "Change entry number 700.",
+      "Spec entry number 700.",
+    ].map((line) => w.model.of(role)[0].text.includes(line));
+  expect([shown("coder"), shown("tester")]).toEqual([
+    [true, true, false, true],
+    [false, false, false, true],
+  ]);
+});

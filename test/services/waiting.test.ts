@@ -95,10 +95,7 @@ test("an address that never answered is given seconds, and one that went down mi
 
 test.each([
   [true, /tries again in 45 s.*tries again in 44 s.*tries again in 4 s/s],
-  [
-    false,
-    /^ {2}coder:2: trying again in 45 s after: busy\n {2}coder:2: trying again in 25 s\n {2}coder:2: trying again in 5 s\n$/,
-  ],
+  [false, /^ {2}coder:2: trying again in 45 s after: busy\n( {2}coder:2: trying again in [123]?5 s\n){4}$/],
 ])("a wait is counted down, with isTTY %s", (isTTY, expected) => {
   let written = "";
   const stderr = { isTTY, hasColors: () => false, write: (text) => (written += text) };
