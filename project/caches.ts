@@ -38,10 +38,11 @@ export interface Building {
   warms?: { shelf: Shelf; label: string };
 }
 
-/** What a copy's cache was last filled with, and for whose commands on which tree. */
 interface Held {
   placed: Placed;
+  /** What the copy's cache was last filled with. */
   from?: Build;
+  /** Whose commands, on which tree, may build on what has been added since. */
   owner?: string;
 }
 
@@ -169,9 +170,10 @@ export class Caches {
     const isOwn = !warms && copy.tree === (await this.project.base()) && (await this.isUsers(check));
     const shelf = isOwn ? this.shelf : warms?.shelf;
     const layer = shelf ? undefined : this.layers.get((await this.layerFor(copy.tree, check)).key);
-    await this.fill(copy, async () => layer?.read() ?? this.kept(), Boolean(shelf));
+    const trust = await this.fill(copy, async () => layer?.read() ?? this.kept(), Boolean(shelf));
     const { tree } = copy;
     return async () => {
+      trust();
       if (shelf) await this.keep(copy, shelf, warms?.label ?? labelOf(job), check.envFiles);
       else if (copy.tree === tree) copy.lasting = IN_TREE.map((name) => `**/${name}/`);
     };
@@ -180,42 +182,52 @@ export class Caches {
   /** The same for a question of Tercet's own. Few need a build, and a large one is slow to copy. */
   async forQuestion(copy: Copy, builds: boolean): Promise<() => Promise<void>> {
     const isKept = builds && copy.tree === (await this.project.base());
-    await this.fill(copy, async () => (builds ? this.kept() : undefined), isKept);
-    return async () => (isKept ? this.keep(copy, this.shelf, "") : undefined);
+    const trust = await this.fill(copy, async () => (builds ? this.kept() : undefined), isKept);
+    return async () => (isKept ? this.keep(copy, this.shelf, "") : trust());
   }
 
   /** Readies a copy for a command that may not see secrets, unless its lease has had that done. */
   async forCommand(copy: Copy): Promise<void> {
     const shown = (): Promise<Build | undefined> =>
       this.kept().then((build) => (build?.isPrivate ? undefined : build));
-    if (!copy.isFilled) await this.fill(copy, shown, false);
+    if (copy.isFilled) return;
+    const trust = await this.fill(copy, shown, false);
+    trust();
   }
 
-  private async fill(copy: Copy, newest: () => Promise<Build | undefined>, isKept: boolean): Promise<void> {
+  /**
+   * A compiler that is killed leaves half a file, which looks up to date. So the next lease starts from `newest` again,
+   * unless what this gives has been called.
+   */
+  private async fill(
+    copy: Copy,
+    newest: () => Promise<Build | undefined>,
+    isKept: boolean,
+  ): Promise<() => void> {
     const held = this.held.getOrInsertComputed(copy, () => ({ placed: new Placed(copy.folder) }));
     const top = (await this.project.commands()).topOf(copy);
     const owner = isKept ? undefined : copy.purpose;
     copy.isFilled = copy.touched = true;
     // Another run may replace a build while it is being copied.
-    for (const isLast of [false, false, true]) {
-      const from = isLast ? undefined : await newest();
+    for (let attempt = 1; ; attempt++) {
+      const from = attempt < 3 ? await newest() : undefined;
+      const goesOn = owner && owner === held.owner && from?.id === held.from?.id;
+      Object.assign(held, { from, owner: undefined });
       try {
         const entries = from ? await this.usable(from, copy, top) : new Map();
-        if (!owner || owner !== held.owner || from?.id !== held.from?.id) {
-          held.owner = undefined;
+        if (!goesOn) {
           await copy.forget();
           await held.placed.weed(entries);
           await held.placed.add(entries, "cache");
           if (from || isKept) await this.setTimes(copy, from, top);
         }
         await held.placed.add(entries, "tree");
-        return void Object.assign(held, { from, owner });
+        return () => void (held.owner = owner);
       } catch (error) {
         if (!from) throw error;
-        held.owner = undefined;
         await copy.removeOutput(isOutput);
         if ((error as NodeJS.ErrnoException).code !== "ENOSPC")
-          for (const shelf of [this.shelf, this.stored]) shelf.discard(from);
+          for (const shelf of [this.shelf, this.stored, ...this.layers.values()]) shelf.discard(from);
         if (!from.id) this.borrowed = Promise.resolve(undefined);
       }
     }

@@ -137,6 +137,21 @@ await new Shelf("${shelfOf(w)}").put(entries, () => process.kill(process.pid, "S
   expect(readdirSync(join(w.env.TERCET_HOME, "caches"))).toEqual([]);
 });
 
+test("what a job left when it was stopped serves no other, even on the same tree", async () => {
+  const w = await world({}, PLAIN);
+  const { run, job } = await open(w);
+  const [one, list] = [{ name: "one" }, "ls $XDG_CACHE_HOME"];
+  const halves = () => globSync(join(w.env.TERCET_HOME, "work/*/*/cache/half"));
+  const stops = "touch $XDG_CACHE_HOME/half; sleep 20";
+  const cancelled = expect(job(one, stops)).rejects.toThrow("aborted");
+  await expect.poll(halves, { timeout: 15_000 }).toHaveLength(1);
+  await run.checker.cancel();
+  await cancelled;
+  expect((await job(one, list)).said).toBe("");
+  await job(one, stops, 500);
+  expect((await job(one, list)).said).toBe("");
+});
+
 test("what a check built with secrets in reach is not shown to the coder", async () => {
   const toml = `[[component]]\ndir = "."\ntest = "sh step.sh"\nenv_files = [".env.local"]\n`;
   const step =
