@@ -267,7 +267,9 @@ export class Caches {
     const files = await snapshots.files(copy.tree);
     if (!files.some((path) => goesByTime(languageOf(path)))) return;
     const times = new Map(build?.top === top ? build.times : []);
-    for (const path of build ? await snapshots.changedPaths(build.tree, copy.tree) : []) times.delete(path);
+    const changed = times.size ? await snapshots.changedPaths(build!.tree, copy.tree) : [];
+    const readers = KEEPS.flatMap((keeps) => keeps.readers?.(changed, files) ?? []);
+    for (const path of [...changed, ...readers]) times.delete(path);
     const stamp = this.stamps.getOrInsertComputed(build?.id, () =>
       latest([
         Date.now() - 1000,

@@ -28,6 +28,8 @@ export interface Keeps {
   outdated?(changed: string[], project: ProjectView): string[];
   /** Whether they notice by the times of files. */
   goesByTime?: boolean;
+  /** The files that need a new time as well, since they may read a changed one unnoticed. */
+  readers?(changed: string[], files: string[]): string[];
   /** What to begin with: the parts of folders in the user's `dir`, each for a folder in the cache. */
   borrows?(dir: string, files: string[]): { from: string; to: string; takes: (path: string) => boolean }[];
 }

@@ -217,6 +217,9 @@ const CRATES = {
   "src/lib.rs": "#[test]\nfn sum() { assert_eq!(part::N, 1); }\n",
   "part/Cargo.toml": crate("part", "[lib]\ntest = false\ndoctest = false\n"),
   "part/src/lib.rs": "pub const N: u8 = 1;\n",
+  // Like the `cc` crate, it names a variable, after which Cargo watches none of its files.
+  "part/build.rs": `fn main() { println!("cargo::rerun-if-env-changed=CC"); assert!(std::fs::read("a.c").unwrap().is_empty()); }`,
+  "part/a.c": "",
 };
 
 test.runIf(has("cargo --version"))(
@@ -235,6 +238,7 @@ test.runIf(has("cargo --version"))(
     });
     const back = await job(edited);
     expect([compiled(back), back.statuses]).toEqual([["app"], ["pass"]]);
+    expect((await job({ "part/a.c": "broken" })).statuses).toEqual(["error"]);
 
     // A check that builds nothing must not make the old build pass for that of a new base.
     writeFiles(w.dir, { "part/src/lib.rs": "pub const N: u8 = 3;\n" });
@@ -295,7 +299,8 @@ test.runIf(has("cmake --version"))(
     });
     expect([grown.said.match(/\w\.c\.o/g), grown.statuses]).toEqual([["b.c.o"], ["pass", "pass"]]);
     expect((await job({ "a.c": main.replace("0", "1") })).statuses).toEqual(["fail"]);
-    expect((await job({ "CMakeLists.txt": head })).statuses).toEqual(["error"]);
+    for (const rest of ["", "add_executable(a EXCLUDE_FROM_ALL a.c)\n"])
+      expect((await job({ "CMakeLists.txt": head + rest })).statuses).toEqual(["error"]);
   },
 );
 

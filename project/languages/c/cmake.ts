@@ -100,7 +100,9 @@ export function cmakeTestSettings(text: string): TestSettings {
  */
 function chooseBuild(command: string, project: ProjectView): string {
   const calls = project.files.filter(isCMakeFile).flatMap((path) => callsIn(project.text(path)));
-  const targets = calls.flatMap(({ name, words }) => (TARGET.test(name) ? words.slice(0, 1) : []));
+  const targets = calls
+    .filter(({ name }) => TARGET.test(name))
+    .map(({ words }) => words.filter((word, at) => !at || word === "EXCLUDE_FROM_ALL").join(" "));
   const settings = calls
     .filter(({ name }) => !TARGET.test(name) && !OF_A_TARGET.test(name))
     .map(({ name, words }) => [

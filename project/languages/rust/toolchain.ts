@@ -3,7 +3,9 @@ import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { stringify } from "smol-toml";
 import { readUserText } from "../../../services/text-file.ts";
+import { isInside } from "../../../services/workspace/paths.ts";
 import type { Keeps, Toolchain } from "../../language.ts";
+import { ownerOf } from "../../view.ts";
 import { readToml, type Table } from "./crates.ts";
 
 /** Cargo reads the first of these that exists. */
@@ -59,13 +61,21 @@ const builtPackages: Keeps["borrows"] = (dir, files) =>
       return { from: join(dirname(lock), "target"), to: "cargo", takes };
     });
 
+/** Cargo misses a file that a macro or a build script reads without saying so, as the `cc` crate does with C sources. */
+const readers: Keeps["readers"] = (changed, files) => {
+  const crates = files.flatMap((path) => (basename(path) === "Cargo.toml" ? { dir: dirname(path) } : []));
+  const inputs = changed.filter((path) => !/(\.rs|\.md|Cargo\.(toml|lock))$/.test(path));
+  const dirs = [...new Set(inputs.map((path) => ownerOf(path, crates)?.dir ?? "."))];
+  return files.filter((path) => path.endsWith(".rs") && dirs.some((dir) => isInside(dir, path)));
+};
+
 export const toolchain: Toolchain = {
   identify: "rustc --print sysroot && cargo --version && cc -print-libgcc-file-name",
   variables: /^(CARGO_(HOME|REGISTRIES_\w+_INDEX)|RUSTUP_(HOME|TOOLCHAIN)|RUST(DOC)?FLAGS|RUST_MIN_STACK)$/,
   folders: () => [process.env.RUSTUP_HOME ?? join(homedir(), ".rustup"), ...localSources()],
   caches: () => ["registry", "git"].map(cargoHome),
   files: offlineSettings,
-  keeps: { cache: ["cargo"], goesByTime: true, borrows: builtPackages },
+  keeps: { cache: ["cargo"], goesByTime: true, readers, borrows: builtPackages },
   env: ({ cache, isOffline }) => ({
     CARGO_TARGET_DIR: join(cache, "cargo"),
     CARGO_NET_OFFLINE: String(isOffline),
