@@ -8,6 +8,7 @@ export interface TestCase {
   classname?: string;
   file?: string;
   time?: string;
+  status?: string;
   failure?: Detail[];
   error?: Detail[];
   skipped?: Detail[];
@@ -43,8 +44,10 @@ export function parseJunit(reports: string[], identify: (test: TestCase) => Part
       const message = typeof detail === "object" ? (detail["#text"] ?? detail.message) : detail;
       // An error outside any class is how pytest reports a file that could not load.
       const failed = test.failure || test.classname ? "fail" : "error";
+      // CTest and GoogleTest mark a disabled test by its status alone.
+      const isSkipped = test.skipped ?? /^(disabled|notrun)$/.test(test.status ?? "");
       return {
-        status: test.failure || test.error ? failed : test.skipped ? "skip" : "pass",
+        status: test.failure || test.error ? failed : isSkipped ? "skip" : "pass",
         message,
         ms: Number(test.time) * 1000 || 0,
         ...identify(test),

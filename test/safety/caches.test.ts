@@ -293,11 +293,12 @@ test.runIf(has("cmake --version"))(
     const w = await world({}, { "CMakeLists.txt": head + a, "a.c": main });
     await (await open(w)).job();
     const { job } = await open(w);
+    const off = "add_test(off b)\nset_tests_properties(off PROPERTIES DISABLED ON)\n";
     const grown = await job({
-      "CMakeLists.txt": `${head + a}add_executable(b b.c)\nadd_test(b b)\n`,
+      "CMakeLists.txt": `${head + a}add_executable(b b.c)\nadd_test(b b)\n${off}`,
       "b.c": main,
     });
-    expect([grown.said.match(/\w\.c\.o/g), grown.statuses]).toEqual([["b.c.o"], ["pass", "pass"]]);
+    expect([grown.said.match(/\w\.c\.o/g), grown.statuses]).toEqual([["b.c.o"], ["pass", "pass", "skip"]]);
     expect((await job({ "a.c": main.replace("0", "1") })).statuses).toEqual(["fail"]);
     for (const rest of ["", "add_executable(a EXCLUDE_FROM_ALL a.c)\n"])
       expect((await job({ "CMakeLists.txt": head + rest })).statuses).toEqual(["error"]);
