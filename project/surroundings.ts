@@ -56,8 +56,9 @@ async function readEnvFiles(
     const text = readUserText(source).replace(/^.*\b(DEEPSEEK|OPENAI|LANGSMITH)_API_KEY\b.*$/gm, "");
     await secrets.learn(Object.values(await valuesIn(text)).flat(), "sealed");
     Object.assign(env, dotenv.parse(text));
-    const copy = join(workDir, `env-${hash("sha256", path)}`);
-    writeFileSync(copy, text);
+    // Another command may be reading it.
+    const copy = join(workDir, `env-${hash("sha256", `${path}\0${text}`)}`);
+    if (!existsSync(copy)) writeFileSync(copy, text);
     return { source: copy, target: source, access: "read" };
   });
   return { env, mounts };

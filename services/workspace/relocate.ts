@@ -9,7 +9,7 @@ export function relocate(text: string, moves: Moves): string {
     .sort((a, b) => b.length - a.length)
     .map((folder) => RegExp.escape(folder));
   // Only the start of a path: in `"$PWD"/app`, `./app` and `http://host/app` it is not the folder /app.
-  const start = String.raw`(?<=(?:^|[\s=:,!([])["']?|file://)`;
+  const start = String.raw`(?<=(?:^|[\s=:,;&>!([])["']?(?:-[IL])?|file://)`;
   const pattern = new RegExp(String.raw`${start}(?:${folders.join("|")})(?![\w.@+\x2d\x80-\uffff])`, "g");
   return text.replace(pattern, (folder) => places.get(folder)!);
 }

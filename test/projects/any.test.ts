@@ -59,9 +59,13 @@ test.for([
   ],
 ] as const)("the test targets of %j are %j", async ([files, expected]) => {
   const top = writeFiles(scratch(), files);
-  const ask = async (line, dir) => execSync(line, { cwd: join(top, dir) }).toString();
-  const found = await makeComponents(viewOf({ files: Object.keys(files), text: (path) => files[path], ask }));
-  expect(found.map(({ dir, checks }) => `${dir} ${checks[0].command}`)).toEqual(expected);
+  for (const quote of ["directory '", "directory `"]) {
+    const ask = async (line, dir) =>
+      execSync(line, { cwd: join(top, dir), encoding: "utf8" }).replaceAll("directory '", quote);
+    const view = viewOf({ files: Object.keys(files), text: (path) => files[path], ask });
+    const found = await makeComponents(view);
+    expect(found.map(({ dir, checks }) => `${dir} ${checks[0].command}`)).toEqual(expected);
+  }
 });
 
 test("TAP is read with its subtests and directives, and other lines are not", () => {

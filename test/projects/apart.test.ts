@@ -162,6 +162,9 @@ test("only a path that starts in a moved folder is changed", () => {
   expect(relocate(`#!/app/python PATH=/bin:/app ['/app/a'] file:///app ${others}`, moves)).toBe(
     `#!/copy$&/python PATH=/bin:/copy$& ['/copy$&/a'] file:///copy$& ${others}`,
   );
+  expect(relocate("cc -I/app/a -L/app >/app/b;/app/c", [["/app", "/to"]])).toBe(
+    "cc -I/to/a -L/to >/to/b;/to/c",
+  );
 });
 
 test("a clone is put right after a command, and no link that the command left is followed", async () => {

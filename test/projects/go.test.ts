@@ -44,6 +44,7 @@ test("finds each module that has tests, with the tags of `make test` and outside
 
 test.for([
   ["go test", undefined, "go test -json -count=1 ./..."],
+  ["go test -modcacherw ./a", undefined, "go test -json -count=1 -modcacherw ./a"],
   ["X=1 go test -failfast -timeout 5m ./a/...", undefined, "X=1 go test -json -count=1 -timeout 5m ./a/..."],
   [
     "go test -race ./... -args x",

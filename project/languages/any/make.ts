@@ -18,7 +18,7 @@ function targetIn(folder: ProjectView): string | undefined {
   return TARGETS.find((target) => targets.some((names) => names.split(/\s+/).includes(target)));
 }
 
-async function commandsIn(script: string): Promise<string[][]> {
+async function plainCommands(script: string): Promise<string[][]> {
   const lines = script.replaceAll("\\\n", " ").split("\n");
   const steps = await Array.fromAsync(new Set(lines), (line) => stepsOf(line.replace(/^\((.*)\)$/, "$1")));
   return steps.flat().flatMap(({ words }) => (words.length ? [words.map(({ value }) => value)] : []));
@@ -33,7 +33,7 @@ async function isOwnSuite(words: string[], folder: ProjectView): Promise<boolean
   const scripts = SHELL_SUITE.test(basename(program)) ? words.slice(1) : [program];
   const script = scripts.find((word) => inTestFolder(`${word}/`) || /^(\.\/)?t\//.test(word));
   return (
-    script !== undefined && program !== "test" && !(await commandsIn(folder.text(script))).some(startsRunner)
+    script !== undefined && program !== "test" && !(await plainCommands(folder.text(script))).some(startsRunner)
   );
 }
 
@@ -47,11 +47,12 @@ export async function makeComponents(project: ProjectView): Promise<Component[]>
     const target = !entered.has(dir) && !inTestFolder(dirname(dir)) && targetIn(folder);
     if (!target) continue;
     const recipe = (await folder.ask(`make --dry-run --print-directory ${target}`)) ?? "";
+    // The make that comes with macOS opens the quote with a backtick.
     const [top = "", ...inner] = Array.from(
-      recipe.matchAll(/Entering directory '(.*)'/g),
+      recipe.matchAll(/Entering directory [`'](.*)'/g),
       ([, path]) => path,
     );
-    const commands = await commandsIn(recipe);
+    const commands = await plainCommands(recipe);
     const hasOwnSuite = (await Array.fromAsync(commands, (words) => isOwnSuite(words, folder))).includes(
       true,
     );

@@ -10,7 +10,7 @@ import { filesOfPackage } from "./modules.ts";
 
 /** The flags that take no value. */
 const SWITCH =
-  /^--?([anvx]|race|[am]san|short|cover|failfast|json|trimpath|benchmem|fullpath|work|artifacts)$/;
+  /^--?([anvx]|race|[am]san|short|cover|failfast|json|trimpath|benchmem|fullpath|work|artifacts|buildvcs|linkshared|modcacherw)$/;
 /** A number, an address or an id, as a subtest may take from a clock, a port or a random source. */
 const SERIAL = /(?=[a-fx-]*\d)[\da-fx-]{5,}/g;
 
