@@ -7,7 +7,7 @@ import {
   type Build,
   type Entry,
   entryOf,
-  Placed,
+  PlacedFiles,
   Shelf,
   shelvesIn,
   sweepShelves,
@@ -39,7 +39,7 @@ export interface Building {
 }
 
 interface Held {
-  placed: Placed;
+  placed: PlacedFiles;
   /** What the copy's cache was last filled with. */
   from?: Build;
   /** Whose commands, on which tree, may build on what has been added since. */
@@ -204,7 +204,7 @@ export class Caches {
     newest: () => Promise<Build | undefined>,
     isKept: boolean,
   ): Promise<() => void> {
-    const held = this.held.getOrInsertComputed(copy, () => ({ placed: new Placed(copy.folder) }));
+    const held = this.held.getOrInsertComputed(copy, () => ({ placed: new PlacedFiles(copy.folder) }));
     const top = (await this.project.commands()).topOf(copy);
     const owner = isKept ? undefined : copy.purpose;
     copy.isFilled = copy.touched = true;

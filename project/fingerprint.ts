@@ -48,13 +48,7 @@ export async function hasInstalledSince(project: Project, stamp: string): Promis
   const folders = (await project.commands()).surroundings.installed.map(({ source }) => source);
   if (!folders.length) return false;
   const scratch = SCRATCH.flatMap((name) => ["-name", name, "-prune", "-o"]);
-  const { exitCode, stdout } = await runProcess("find", [
-    ...folders,
-    ...scratch,
-    "-cnewer",
-    stamp,
-    "-print",
-    "-quit",
-  ]);
+  const args = [...folders, ...scratch, "-cnewer", stamp, "-print", "-quit"];
+  const { exitCode, stdout } = await runProcess("find", args);
   return exitCode !== 0 || stdout.length > 0;
 }

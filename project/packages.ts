@@ -69,14 +69,8 @@ export class Packages implements AsyncDisposable {
       dir: string | undefined,
       start: (execution: Execution) => Promise<Outcome>,
     ): Promise<string> => {
-      const { exitCode, output } = await start({
-        copy,
-        line,
-        dir,
-        inputs,
-        timeoutMs: TIMEOUT_MS,
-        isBare: true,
-      });
+      const execution = { copy, line, dir, inputs, timeoutMs: TIMEOUT_MS, isBare: true };
+      const { exitCode, output } = await start(execution);
       await record.log(line, output);
       if (exitCode !== 0) throw new Error(excerpt(output, 600));
       return output;

@@ -88,25 +88,25 @@ export function apart({ dir, root, rest }: Site, store: string): Placement {
   }
 
   async function place(copy: Copy, wanted: Mount[], hidden: string[]): Promise<Placed> {
-    const [here, shelf] = [rootOf(copy), join(copy.folder, "clones")];
-    const shelved = (name: string): string => join(shelf, hash("sha256", name).slice(0, 16));
+    const [here, clones] = [rootOf(copy), join(copy.folder, "clones")];
+    const cloneOf = (name: string): string => join(clones, hash("sha256", name).slice(0, 16));
     const isInner = ({ target }: Mount): boolean =>
       isInside(root, target) && !(isInside(root, store) && isInside(store, target));
-    mkdirSync(shelf, { recursive: true });
+    mkdirSync(clones, { recursive: true });
     using undo = new DisposableStack();
     if (rest) await moveIntoRest(copy, undo, rest.dir);
 
     for (const { source, target } of wanted.filter(isInner)) {
-      const [path, clone] = [relative(root, target), shelved(`${source}\0${target}`)];
+      const [path, clone] = [relative(root, target), cloneOf(`${source}\0${target}`)];
       if (!hasRoom(here, path)) continue;
       const moves: Moves = [...movesTo(copy), [source, join(here, path)]];
       await refreshClone({ source, clone, installed: { target, root, moves } });
       undo.use(moveInto(here, path, clone));
     }
     for (const path of hidden.map((file) => relative(root, file)).filter((file) => hasRoom(here, file))) {
-      rmSync(shelved(path), { recursive: true, force: true });
-      writeFileSync(shelved(path), "");
-      undo.use(moveInto(here, path, shelved(path)));
+      rmSync(cloneOf(path), { recursive: true, force: true });
+      writeFileSync(cloneOf(path), "");
+      undo.use(moveInto(here, path, cloneOf(path)));
     }
     const own: Mount[] = [
       { source: here, target: root, access: "write" },

@@ -24,7 +24,7 @@ export interface LineReader {
   expand?(words: string[], dir: string): Expansion[] | undefined;
 }
 
-interface Placed {
+interface PlacedStep {
   text: string;
   dir: string;
   runner?: string;
@@ -35,8 +35,8 @@ async function placeSteps(
   { line, dir, isLint }: Expansion,
   reader: LineReader,
   depth: number,
-): Promise<Placed[]> {
-  const placed: Placed[] = [];
+): Promise<PlacedStep[]> {
+  const placed: PlacedStep[] = [];
   for (const step of await stepsOf(line)) {
     const words = step.words.map(({ value }) => value);
     const [program = "", folder = ""] = words;
@@ -52,12 +52,7 @@ async function placeSteps(
       for (const part of inner) placed.push(...(await placeSteps({ isLint, ...part }, reader, depth + 1)));
     else {
       const runner = reader.runners.find((each) => each.starts(words))?.name;
-      placed.push({
-        text: step.text,
-        dir,
-        runner,
-        isLint: !runner && (isLint || lints(words)),
-      });
+      placed.push({ text: step.text, dir, runner, isLint: !runner && (isLint || lints(words)) });
     }
   }
   return placed;
@@ -70,7 +65,7 @@ async function placeSteps(
 export async function checksOf(start: Expansion, reader: LineReader): Promise<Check[]> {
   const steps = await placeSteps(start, reader, 0);
   const last = steps.findLast(({ isLint }) => !isLint);
-  const before: Placed[] = [];
+  const before: PlacedStep[] = [];
   return steps.flatMap((step): Check | [] => {
     const { text, dir, runner, isLint } = step;
     if (!runner && !isLint && step !== last) {
@@ -81,10 +76,7 @@ export async function checksOf(start: Expansion, reader: LineReader): Promise<Ch
       other.dir === dir ? other.text : `(cd "$TERCET_TOP"/${shellWords([other.dir])} && ${other.text})`,
     );
     return {
-      runner: runner ?? "exit",
-      command: text,
-      origin: isLint ? "lint" : "tests",
-      ...(dir !== "." && { dir }),
+      ...checkIn(dir, runner ?? "exit", text, isLint ? "lint" : "tests"),
       ...(setup.length > 0 && { setup: setup.join(" && ") }),
     };
   });

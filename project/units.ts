@@ -92,15 +92,11 @@ async function readUnits(grammar: Grammar, text: string): Promise<(Unit & { code
       const own = [...nodesOf(body, (node) => isProse(grammar, node) || (node !== body && ids.has(node.id)))];
       // A statement that calls nothing only chooses among imports and definitions.
       if (kind === "statement") return !own.some(({ type }) => type.includes("call"));
+      const start = body.startIndex;
       const prose = own
         .filter((node) => isProse(grammar, node))
-        .map((node) => ({ ...spanOf(node), text: "" }));
-      const local = prose.map((span) => ({
-        ...span,
-        from: span.from - body.startIndex,
-        to: span.to - body.startIndex,
-      }));
-      return DOES_NOTHING.test(splice(body.text, local).trim());
+        .map((node) => ({ from: node.startIndex - start, to: node.endIndex - start, text: "" }));
+      return DOES_NOTHING.test(splice(body.text, prose).trim());
     };
     return units
       .filter((unit) => !isIdle(unit))

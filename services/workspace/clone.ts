@@ -7,7 +7,6 @@ import {
   readFileSync,
   readlinkSync,
   rmSync,
-  type Stats,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
@@ -17,7 +16,7 @@ import { TercetError } from "../../state/errors.ts";
 import { runProcess } from "../process.ts";
 import { removeFolder } from "./copy.ts";
 import { splitNul } from "./git.ts";
-import { isInside } from "./paths.ts";
+import { isInside, statOf } from "./paths.ts";
 import { type Moves, relocate } from "./relocate.ts";
 
 /** Where installers write the project's own path: scripts, and what makes an install editable. */
@@ -39,8 +38,6 @@ export interface Cloning {
   /** For what was installed: its place in the repository `root`, and where the paths in it are to lead. */
   installed?: { target: string; root: string; moves: Moves };
 }
-
-const statsOf = (path: string): Stats | undefined => lstatSync(path, { throwIfNoEntry: false });
 
 /** The paths from `folder`, each folder before what it holds. No link is followed. */
 async function find(folder: string, tests: string[]): Promise<string[]> {
@@ -96,11 +93,11 @@ async function repair(cloning: Cloning, stamp: string): Promise<void> {
   let hasCopied = false;
   for (const path of await find(clone, ["-cnewer", stamp])) {
     if (replaced.some((folder) => path.startsWith(`${folder}/`))) continue;
-    const [own, original] = [statsOf(join(clone, path)), statsOf(join(source, path))];
+    const [own, original] = [statOf(join(clone, path)), statOf(join(source, path))];
     let missing = original ? [path] : [];
     if (own?.isDirectory() && original?.isDirectory()) {
       const names = readdirSync(join(source, path)).map((name) => join(path, name));
-      missing = names.filter((name) => !statsOf(join(clone, name)));
+      missing = names.filter((name) => !statOf(join(clone, name)));
     } else {
       await removeFolder(join(clone, path));
       if (own?.isDirectory()) replaced.push(path);
@@ -118,7 +115,7 @@ export async function refreshClone(cloning: Cloning): Promise<void> {
   const stamp = `${clone}.stamp`;
   const isRepaired =
     existsSync(stamp) &&
-    statsOf(clone)?.isDirectory() &&
+    statOf(clone)?.isDirectory() &&
     (await repair(cloning, stamp).then(
       () => true,
       () => false,

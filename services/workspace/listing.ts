@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, type Stats } from "node:fs";
+import { existsSync, readdirSync, readFileSync, type Stats } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { TercetError } from "../../state/errors.ts";
@@ -6,7 +6,7 @@ import { hostEnvironment, type ProcessOptions, runProcess } from "../process.ts"
 import { runTool } from "../run-tool.ts";
 import { isBareKey } from "../secrets/rules.ts";
 import { splitNul } from "./git.ts";
-import { inTestFolder, isInside, isSecret } from "./paths.ts";
+import { inTestFolder, isInside, isSecret, statOf } from "./paths.ts";
 import { companionFolder, realPath } from "./places.ts";
 
 const MAX_FILES = 500_000;
@@ -105,7 +105,7 @@ export async function listProject(root: string, spareGitDir: string): Promise<st
       }
       // Git lists untracked entries first, so a link that replaced a tracked folder is already known here.
       if (links.some((link) => path.startsWith(link))) continue;
-      const stats = lstatSync(`${root}/${path}`, { throwIfNoEntry: false });
+      const stats = statOf(`${root}/${path}`);
       if (stats && entry[0] === "?" && isWithheld(root, path, stats, hasGit)) continue;
       if (stats?.isDirectory() && existsSync(join(root, path, ".git"))) await visit(`${path}/`);
       if (stats?.isSymbolicLink()) links.push(`${path}/`);
@@ -127,11 +127,9 @@ export async function listProject(root: string, spareGitDir: string): Promise<st
 
 /** A document and its companions. The rest of its folder, which may be HOME, is none of the run's business. */
 export function listDocument(dir: string, out: string): string[] {
-  const stats = (path: string): ReturnType<typeof lstatSync> =>
-    lstatSync(join(dir, path), { throwIfNoEntry: false });
   const folder = companionFolder(out);
-  const companions = stats(folder)?.isDirectory()
+  const companions = statOf(join(dir, folder))?.isDirectory()
     ? readdirSync(join(dir, folder)).map((name) => `${folder}/${name}`)
     : [];
-  return [out, ...companions].filter((path) => stats(path)?.isFile() && !isSecret(path));
+  return [out, ...companions].filter((path) => statOf(join(dir, path))?.isFile() && !isSecret(path));
 }

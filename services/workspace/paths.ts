@@ -1,4 +1,4 @@
-import { lstatSync } from "node:fs";
+import { lstatSync, type Stats } from "node:fs";
 import { dirname, isAbsolute, join, posix, relative } from "node:path";
 
 const RESERVED_ON_WINDOWS = /^(con|prn|aux|nul|com\d|lpt\d)(\..*)?$/i;
@@ -37,6 +37,9 @@ export function isSecret(path: string): boolean {
 export function inTestFolder(path: string): boolean {
   return TEST_FOLDER.test(path);
 }
+
+/** Nothing if there is no such file. No link is followed. */
+export const statOf = (path: string): Stats | undefined => lstatSync(path, { throwIfNoEntry: false });
 
 /** The first link among `path` and its folders below `root`. */
 export function linkOnTheWay(root: string, path: string): string | undefined {

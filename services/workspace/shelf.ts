@@ -20,14 +20,14 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { entriesOf } from "../sandbox/host-view.ts";
 import { removeFolder } from "./copy.ts";
-import { linkOnTheWay } from "./paths.ts";
+import { linkOnTheWay, statOf } from "./paths.ts";
 
 const OPEN_FOLDER = 0o700;
 const DAY_MS = 86_400_000;
 const MAX_AGE_MS = 14 * DAY_MS;
 const MAX_BYTES = 10 * 2 ** 30;
 const SPARE_BYTES = 2 ** 29;
-/** There, a write through a memory map leaves a file's times as they were. */
+/** The type of a file system where a write through a memory map leaves a file's times as they were. */
 const TMPFS = 0x01021994;
 
 /** A file whose bytes lie at `source`, a link, or else a folder. */
@@ -61,7 +61,6 @@ const Build: z.ZodType<Build> = z.object({
   isPrivate: z.boolean(),
 });
 
-const statOf = (path: string): Stats | undefined => lstatSync(path, { throwIfNoEntry: false });
 const timeOf = (stats: Stats): number => Math.floor(stats.mtimeMs + 0.01);
 
 /** `path` and what lies in it, bar the folders that `enters` turns down. No link is followed. */
@@ -73,6 +72,7 @@ export function* walk(
   const stats = statOf(join(root, path));
   if (!stats || !enters(path)) return;
   yield [path, stats];
+  // The caller may have removed it by now.
   if (stats.isDirectory() && statOf(join(root, path)))
     for (const name of readdirSync(join(root, path))) yield* walk(root, `${path}/${name}`, enters);
 }
@@ -93,7 +93,7 @@ async function duplicate({ source = "", size = 0, time = 0 }: Entry, target: str
 }
 
 /** A build's files in one working copy. A command cannot set a file's ctime, so that tells which ones it has touched. */
-export class Placed {
+export class PlacedFiles {
   private readonly folder: string;
   private readonly files = new Map<string, { entry: Entry; ctime: number }>();
 

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
@@ -35,7 +35,7 @@ export function listSome(names: string[]): string {
 }
 
 export function projectKey(dir: string): string {
-  return createHash("sha256").update(dir).digest("hex").slice(0, 16);
+  return hash("sha256", dir).slice(0, 16);
 }
 
 /** A project's trees, in a private git repository in the store. A tree's hash names its exact bytes. */
@@ -64,9 +64,7 @@ export class Snapshots {
 
   /** Trees never change, so what git says about them is asked once. */
   private ask(...args: string[]): Promise<Buffer> {
-    const key = args.join("\0");
-    if (!this.answers.has(key)) this.answers.set(key, git(this.gitDir, args));
-    return this.answers.get(key)!;
+    return this.answers.getOrInsertComputed(args.join("\0"), () => git(this.gitDir, args));
   }
 
   private async build(fill: (index: string) => Promise<unknown>): Promise<string> {

@@ -33,7 +33,9 @@ async function isOwnSuite(words: string[], folder: ProjectView): Promise<boolean
   const scripts = SHELL_SUITE.test(basename(program)) ? words.slice(1) : [program];
   const script = scripts.find((word) => inTestFolder(`${word}/`) || /^(\.\/)?t\//.test(word));
   return (
-    script !== undefined && program !== "test" && !(await plainCommands(folder.text(script))).some(startsRunner)
+    script !== undefined &&
+    program !== "test" &&
+    !(await plainCommands(folder.text(script))).some(startsRunner)
   );
 }
 

@@ -96,10 +96,7 @@ export const goTest: Runner = {
     // Naming a package is an error if build tags leave nothing of it.
     const isTagged = files?.some((path) => /^\/\/go:build /m.test(project.text(path)));
     const folders = isTagged ? [] : [...new Set(files?.map((path) => `./${dirname(path)}`))];
-    const added = [
-      ...["test", "-json", "-count=1"],
-      ...(files && !isFiltered ? await filterFor(files, project) : []),
-    ];
+    const filter = files && !isFiltered ? await filterFor(files, project) : [];
     // Go's own coverage fails no test and would hide the meter's overlay, so it stays only if a later step may read it.
     const isCoverage = (at: number): boolean =>
       /^--?cover(mode|pkg|profile)?(=|$)/.test(args[at]!.value) ||
@@ -112,7 +109,7 @@ export const goTest: Runner = {
     );
     const chosen = folders.length || packages.length ? folders : ["./..."];
     const edits = [
-      { ...verb!, text: shellWords([...added, ...chosen]) },
+      { ...verb!, text: shellWords(["test", "-json", "-count=1", ...filter, ...chosen]) },
       ...dropped.map((word) => ({ ...word, text: "" })),
     ];
     return `${splice(command, edits)} >${REPORT}`;

@@ -70,7 +70,7 @@ export function filesOfPackage(name: string, project: ProjectView): string[] {
 }
 
 export function resolve({ module }: Import, from: string, project: ProjectView): string[] {
-  const isTest = (path: string): boolean => basename(path).endsWith("_test.go");
+  const isTest = (path: string): boolean => path.endsWith("_test.go");
   const imported = filesOfPackage(module, project).filter((path) => !isTest(path));
   if (!isTest(from)) return imported;
   const { dir = "." } = ownerOf(from, modulesOf(project)) ?? {};

@@ -22,7 +22,7 @@ const Target = z.object({
 const Metadata = z.object({ packages: z.array(z.object({ name: z.string(), targets: z.array(Target) })) });
 
 interface Artifact {
-  executable?: string;
+  executable?: string | null;
   target?: z.infer<typeof Target>;
   /** From our own line. */
   features?: string;
@@ -75,9 +75,7 @@ function fileOf(name: string, root: string, textOf: (path: string) => string): s
 function resultsOf(section: string, artifacts: Artifact[], { dir, project }: RunnerOutput): Reported[] {
   const [, crate, shown = "", program = ""] =
     /^ +(?:Doc-tests (\S+)|Running (?:unittests )?(.*) \((.*)\))/.exec(section) ?? [];
-  const source = artifacts.find(
-    ({ executable = "" }) => basename(executable ?? "") === basename(program),
-  )?.target;
+  const source = artifacts.find(({ executable }) => basename(executable ?? "") === basename(program))?.target;
   // The path that Cargo prints starts at a member's own folder, so two members may have the same.
   const group = crate ?? (source && isInside(dir, source.src_path) ? relative(dir, source.src_path) : shown);
   const texts = new Map<string, string>();

@@ -1,6 +1,7 @@
 import { dirname, isAbsolute, join } from "node:path";
 import { stringify } from "smol-toml";
 import { shellWords } from "../../../services/process.ts";
+import { withFolders } from "../../../services/workspace/access.ts";
 import { isInside } from "../../../services/workspace/paths.ts";
 import type { Installer, InstallJob } from "../../installer.ts";
 import { dependenciesOf, readToml, type Table, workspacesOf } from "./crates.ts";
@@ -9,9 +10,7 @@ import { cargoHome, CONFIG_NAMES, indexesOf, usersToml } from "./toolchain.ts";
 const CREDENTIALS = ["credentials", "credentials.toml"];
 const OFFLINE = 'cargo fetch --offline --target "$(rustc --print host-tuple)"';
 
-function withParents(dir: string): string[] {
-  return dir === "." ? [dir] : [dir, ...withParents(dirname(dir))];
-}
+const withParents = (dir: string): string[] => [...withFolders(dir), "."];
 
 function configIn(dir: string, job: InstallJob): Table {
   return readToml(CONFIG_NAMES.map((name) => job.read(join(dir, ".cargo", name))).find(Boolean) ?? "");

@@ -15,8 +15,10 @@ export function cargoHome(name: string): string {
   return join(process.env.CARGO_HOME ?? join(homedir(), ".cargo"), name);
 }
 
+const usersFile = (names: string[]): string | undefined => names.map(cargoHome).find(existsSync);
+
 export function usersToml(names: string[]): Table {
-  const path = names.map(cargoHome).find((each) => existsSync(each));
+  const path = usersFile(names);
   return readToml(path ? readFileSync(path, "utf8") : "");
 }
 
@@ -32,7 +34,7 @@ function offlineSettings(): Record<string, string> {
   const { rustflags, rustdocflags, jobs } = build;
   const kept = { source, patch, resolver, target, profile, alias, registries: indexesOf(registries) };
   const text = stringify({ ...kept, build: { rustflags, rustdocflags, jobs } });
-  const path = CONFIG_NAMES.map(cargoHome).find((each) => existsSync(each));
+  const path = usersFile(CONFIG_NAMES);
   return path ? { [path]: text.replace(/(?<=https?:\/\/)[^/"@]*@/g, "") } : {};
 }
 
