@@ -129,9 +129,17 @@ export async function changedUnits(path: string, old: string, now: string): Prom
   return (await unitsOf(grammar, now)).flatMap(({ code, ...unit }) => (known.has(code) ? [] : unit));
 }
 
-/** `text`, in which each of these units fails as soon as it runs. It still compiles. */
-export function blankUnits(path: string, text: string, units: Span[]): string {
-  const blank = (span: Span): string => grammarOf(path)!.blank("trap", text.slice(span.from, span.to));
+/** `text`, in which each of these units fails as soon as it runs, with its `mark` as the message. It still compiles. */
+export function blankUnits<Unit extends Span>(
+  path: string,
+  text: string,
+  units: Unit[],
+  mark: (unit: Unit) => string = () => "hollow",
+): string {
+  const blank = (unit: Unit): string =>
+    grammarOf(path)!
+      .blank("trap", text.slice(unit.from, unit.to))
+      .replace('"hollow"', `"${mark(unit)}"`);
   return splice(
     text,
     units.map((span) => ({ ...span, text: blank(span) })),

@@ -34,6 +34,9 @@ export interface Edit extends Change {
   now: string;
 }
 
+/** The whole suite has ended, so there is no need to go on foreseeing its results. */
+export class Overtaken extends Error {}
+
 /** The runs that are made to judge one candidate, and the trees that it is compared with. */
 export class CheckRuns {
   /** The jobs that ran on the candidate itself. */
@@ -50,6 +53,7 @@ export class CheckRuns {
   nearest: Job[] = [];
   /** The source files whose lines are still to be counted. At first, all that were changed. */
   unseen?: string[];
+  private hasSuiteEnded = false;
   private readonly sabotaged = new Set<string>();
 
   private constructor(checker: Checker, trees: Trees, baseline: Ran[], edits: Edit[]) {
@@ -116,6 +120,7 @@ export class CheckRuns {
   }
 
   async results(tree: string, jobs: Job[], attempt: number = 1): Promise<Results> {
+    if (this.isPartial && this.hasSuiteEnded) throw new Overtaken();
     const isFirst = tree === this.trees.tree && attempt === 1;
     const done = await Promise.all(
       jobs.map(async (job) => ({
@@ -132,7 +137,10 @@ export class CheckRuns {
   async startSuite(): Promise<void> {
     if ((await this.checker.width()) < 2) return;
     const jobs = this.checks.map((check) => ({ check })).filter((job) => !this.doneAs(job));
-    Array.fromAsync(jobs, (job) => this.run(this.trees.tree, job, 1)).catch(() => {});
+    Array.fromAsync(jobs, (job) => this.run(this.trees.tree, job, 1)).then(
+      () => (this.hasSuiteEnded = true),
+      () => {},
+    );
   }
 
   /** Each check's whole run on the candidate, or until that has ended, on the user's tree. */

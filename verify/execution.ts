@@ -26,6 +26,10 @@ export interface Execution {
   lines: Lines;
 }
 
+function markOf(index: number): string {
+  return `hollow #${index}.`;
+}
+
 function wholeFile(edit: Edit): Unit {
   return { edit, name: "", from: 0, to: edit.now.length };
 }
@@ -74,31 +78,41 @@ function hasRun(unit: Unit, file: FileCoverage | undefined): boolean | undefined
   return lines.length ? lines.some((line) => file.ran.includes(line)) : undefined;
 }
 
-/** Whether a test that passes stops passing once these units are blanked. */
-async function isDependedOn(runs: CheckRuns, units: Unit[], jobs: Job[]): Promise<boolean> {
-  const byFile = Map.groupBy(units, ({ edit }) => edit);
+/** The messages of the passing tests that stop passing once these groups are blanked. Each group fails with its mark. */
+async function blanked(runs: CheckRuns, groups: Unit[][], jobs: Job[]): Promise<string[]> {
+  const byFile = Map.groupBy(groups.flat(), ({ edit }) => edit);
+  const mark = (unit: Unit): string => markOf(groups.findIndex((group) => group.includes(unit)));
   const tree = await runs.altered([...byFile.keys()], (edit) => {
     const own = byFile.get(edit)!;
     if (isPage(edit.path)) return edit.now.replace(/<script\b/gi, '$& type="text/plain"');
-    return own[0]!.name ? blankUnits(edit.path, edit.now, own) : "";
+    return own[0]!.name ? blankUnits(edit.path, edit.now, own, mark) : "";
   });
-  const [now, blanked] = [await runs.results(runs.trees.tree, jobs), await runs.results(tree, jobs)];
-  return passing(now).some((id) => !passes(blanked, id));
+  const [now, after] = [await runs.results(runs.trees.tree, jobs), await runs.results(tree, jobs)];
+  return passing(now).flatMap((id) => (passes(after, id) ? [] : (after.get(id)?.message ?? "")));
+}
+
+/** Those of `groups` on which none of these tests depends. */
+async function idleUnder(runs: CheckRuns, groups: Unit[][], jobs: Job[]): Promise<Unit[][]> {
+  if (!groups.length || !jobs.length) return groups;
+  const messages = await blanked(runs, groups, jobs);
+  if (!messages.length) return groups;
+  if (groups.length === 1) return [];
+  // One run settles each function that a test reaches first. Not so where a `catch` may lead from one trap to another.
+  const isSettled = (group: Unit[], index: number): boolean =>
+    /\.(java|rs)$/.test(group[0]!.edit.path) && messages.some((message) => message.includes(markOf(index)));
+  const left = groups.filter((group, index) => !isSettled(group, index));
+  if (left.length < groups.length) return idleUnder(runs, left, jobs);
+  return (await Array.fromAsync(groups, (group) => idleUnder(runs, [group], jobs))).flat();
 }
 
 /** Those of `units` on which no test depends. The new tests are quick, and so are asked first. */
 async function findIdle(runs: CheckRuns, units: Unit[], quick: Job[]): Promise<Unit[]> {
-  let groups =
+  const groups =
     units.length > MAX_BLANKINGS
       ? [...Map.groupBy(units, ({ edit }) => edit).values()]
       : units.map((unit) => [unit]);
-  for (const jobs of [quick, runs.isPartial ? runs.nearest : runs.wholeSuite]) {
-    if (!jobs.length || !groups.length) continue;
-    if (groups.length > 1 && !(await isDependedOn(runs, groups.flat(), jobs))) continue;
-    const needed = await Array.fromAsync(groups, (group) => isDependedOn(runs, group, jobs));
-    groups = groups.filter((_, index) => !needed[index]);
-  }
-  return groups.flat();
+  const left = await idleUnder(runs, groups, quick);
+  return (await idleUnder(runs, left, runs.isPartial ? runs.nearest : runs.wholeSuite)).flat();
 }
 
 async function countLines(runs: CheckRuns, coverage: Coverage, units: Unit[], idle: Unit[]): Promise<Lines> {

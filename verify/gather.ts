@@ -12,7 +12,7 @@ import { describeCheck } from "../state/project.ts";
 import { byId, isRed, isTest, passing, type TestResult } from "../state/tests.ts";
 import { runAcceptance, withInherited } from "./acceptance.ts";
 import { renewIfStale } from "./baseline.ts";
-import { CheckRuns } from "./check-runs.ts";
+import { CheckRuns, Overtaken } from "./check-runs.ts";
 import { type Checker, idOfCheck, type Job } from "./checker.ts";
 import { numberedTests } from "./criteria.ts";
 import { findExecution, unseenFiles } from "./execution.ts";
@@ -191,8 +191,11 @@ async function examine(
 ): Promise<[CheckRuns, Evidence]> {
   const runs = await CheckRuns.open(checker, subject, subject.checks);
   runs.isPartial = isFirst && !runs.isQuick;
-  const evidence = await runStages(runs, subject);
-  if (evidence.isPartial && !standsAlone(evidence, subject)) return examine(checker, subject, false);
+  const evidence = await runStages(runs, subject).catch((error: unknown) => {
+    if (!(error instanceof Overtaken)) throw error;
+  });
+  if (!evidence || (evidence.isPartial && !standsAlone(evidence, subject)))
+    return examine(checker, subject, false);
   const doubted = [...evidence.failures.map(({ id }) => id), ...evidence.flaky];
   if (isSentBack(evidence)) await checker.cancel();
   if (await renewIfStale(checker, subject.base, runs.baseline, doubted))

@@ -21,14 +21,14 @@ const calc = (body: string, double = "n * 2") =>
   `exports.add = (a, b) => ${body};\nexports.double = (n) => ${double};\n`;
 const testOf = (name: string, check: string) =>
   jsTest(`test("${name}", () => assert.equal(${check}));`, "add, double", "./calc.js");
-/** Its one slow test neither names nor loads calc.js. It reads what `watches` gives. */
+/** Its one slow test neither names nor loads calc.js. It reads what `watches` gives. Beside the new tests it is slower still, so as to outlast them on any machine. */
 const project = (seconds: number, watches = "1") => ({
   ".gitignore": "node_modules\n",
   "calc.js": calc("a - b"),
   "calc.test.js": testOf("doubles", "double(2), 4"),
   "far.test.js": `const assert = require("node:assert");
 require("node:test")("is far", async () => {
-  await new Promise((done) => setTimeout(done, ${seconds * 1000}));
+  await new Promise((done) => setTimeout(done, ${seconds * 1000} * (require("node:fs").existsSync("sum.test.js") ? 2 : 1)));
   assert.equal(${watches}, 1);
 });\n`,
 });
@@ -110,28 +110,22 @@ test(
 );
 
 test(
-  "a review that fails ends the suite, and a waiver that the suite brings goes to the reviewer",
+  "a review that fails ends the suite, and code that the suite rewrites goes to the reviewer again",
   SLOW,
   async () => {
-    const cases = 'for (const n of require("./cases.json")) require("node:test")("case " + n, () => {});\n';
+    const formats = `((fs, path) => (/b \\+ a|a \\+ b/.test(fs.readFileSync(path)) && fs.writeFileSync(path, ${JSON.stringify(calc("(a + b)"))}), 1))(require("node:fs"), "clac".split("").reverse().join("") + ".js")`;
     const w = await world(
       {
         ...REPLIES,
-        coder: [file("calc.js", calc("b + a")), file("calc.js", calc("a + b")) + file("cases.json", "[1]\n")],
-        reviewer: [fail("Keep the order."), PASS, PASS, PASS],
+        coder: ["b + a", "a + b"].map((sum) => file("calc.js", calc(sum))),
+        reviewer: [fail("Keep the order."), PASS, PASS],
       },
-      { ...project(15), "cases.json": "[1, 2]\n", "cases.test.js": cases },
+      project(6, formats),
     );
-    const { status, message, runId } = await w.run({ maxIterations: 2 });
-    // The baseline, the second tree, and that tree with the original cases.
-    expect([status, await wholeRuns(w, runId)]).toEqual(["fail", 3]);
-    expect(message).toContain("takes cases away");
-    expect(w.model.of("reviewer").map(({ text }) => text.includes("takes cases away"))).toEqual([
-      false,
-      false,
-      true,
-      true,
-    ]);
+    const { status, runId } = await w.run();
+    // The baseline, the second tree, and what the suite made of that.
+    expect([status, await wholeRuns(w, runId)]).toEqual(["pass", 3]);
+    expect(w.model.of("reviewer").map(({ text }) => text.includes("(a + b)"))).toEqual([false, false, true]);
   },
 );
 

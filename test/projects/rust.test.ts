@@ -208,3 +208,25 @@ describe.skipIf(!has("cargo --version"))("with cargo on this machine", () => {
     },
   );
 });
+
+test.skipIf(!has("cargo --version"))(
+  "one blanking settles every function that tests reach directly",
+  async () => {
+    const names = ["a", "b", "c", "d"];
+    const lib = (value: number) =>
+      names.map((name) => `pub fn ${name}() -> i32 {\n    ${value}\n}\n`).join("");
+    const tests = names
+      .slice(0, 3)
+      .map((name) => testOf(`c1_${name}`, `app::${name}() == 2`))
+      .join("");
+    const w = await world(
+      { ...HAPPY, coder: () => file("src/lib.rs", lib(2)), tester: [file("tests/two.rs", tests)] },
+      { "Cargo.toml": crate("app", "[lib]\ntest = false\ndoctest = false\n"), "src/lib.rs": lib(1) },
+    );
+    const { status, message, runId } = await w.run();
+    expect([status, message.match(/lib\.rs::\w/g)]).toEqual(["unverified", ["lib.rs::d"]]);
+    const logs = (await w.cli("show", runId!, "--logs")).stdout;
+    // The old tree, the new one, the old with the new tests, all four blanked, and the last alone.
+    expect(new Set(logs.match(/(?<=^\$ cargo test.*# on tree )\w+/gm)).size).toBe(5);
+  },
+);
