@@ -285,6 +285,24 @@ test.runIf(has("go version"))("Go keeps what it compiled, and never a test's res
   expect((await (await open(w)).job({ README: "" }, line)).said).toBe("ok");
 });
 
+test.runIf(has("go version && cc --version"))(
+  "Go compiles again C that lies outside its package",
+  async () => {
+    const w = await world(
+      {},
+      {
+        "go.mod": "module app\n\ngo 1.27\n",
+        "b/b.go": 'package b\n\n// #include "../c/n.h"\nimport "C"\n\nconst N = C.N\n',
+        "a_test.go": goTestFile("A", "b.N == 1", 'import "app/b"'),
+        "c/n.h": "#define N 1\n",
+      },
+    );
+    const { job } = await open(w);
+    expect((await job()).statuses).toEqual(["pass"]);
+    expect((await job({ "c/n.h": "#define N 2\n" })).statuses).toEqual(["fail"]);
+  },
+);
+
 test.runIf(has("cmake --version"))(
   "CMake builds on for a new test, and afresh if a target is gone",
   async () => {

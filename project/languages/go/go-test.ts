@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { basename, dirname } from "node:path";
 import { shellWords } from "../../../services/process.ts";
 import type { TestStatus } from "../../../state/tests.ts";
@@ -5,6 +6,7 @@ import { jsonLines, REPORT, type Reported, type Runner } from "../../runner.ts";
 import { stepsOf, type Word } from "../../shell-line.ts";
 import { parse, splice } from "../../syntax.ts";
 import type { ProjectView } from "../../view.ts";
+import { SOURCE as C_SOURCE } from "../c/cmake.ts";
 import { grammar } from "./grammar.ts";
 import { filesOfPackage } from "./modules.ts";
 
@@ -45,6 +47,18 @@ async function filterFor(files: string[], project: ProjectView): Promise<string[
   const tests = await Array.fromAsync(texts, async (text) => (await parse(grammar, text)).tests);
   if (tests.some((own) => !own.length) || texts.some((text) => /^func \(.*\) Test/m.test(text))) return [];
   return ["-run", `^(${tests.flatMap((own) => own.map(({ name }) => name)).join("|")})$`];
+}
+
+/** Go's cache misses a change to C outside a package's own folder. It does go by flags, so one stands for that C. */
+function flagForCgo(project: ProjectView): string {
+  const sources = project.files.filter((path) => C_SOURCE.test(path));
+  if (!sources.length) return "";
+  const users = project.files.filter(
+    (path) => path.endsWith(".go") && /^(import)?\s*"C"/m.test(project.text(path)),
+  );
+  const outside = sources.filter((path) => users.some((user) => dirname(user) !== dirname(path)));
+  const key = hash("sha256", outside.map((path) => hash("sha256", project.text(path))).join()).slice(0, 16);
+  return outside.length ? `export CGO_CPPFLAGS="$(go env CGO_CPPFLAGS) -DTERCET_${key}"; ` : "";
 }
 
 /** The events of one package, whose test files have these texts. */
@@ -112,7 +126,7 @@ export const goTest: Runner = {
       { ...verb!, text: shellWords(["test", "-json", "-count=1", ...filter, ...chosen]) },
       ...dropped.map((word) => ({ ...word, text: "" })),
     ];
-    return `${splice(command, edits)} >${REPORT}`;
+    return `${flagForCgo(project)}${splice(command, edits)} >${REPORT}`;
   },
   building: {
     // Only flags that change how code is compiled are passed on, since others can name a program.
