@@ -7,16 +7,17 @@ import { defineNode, joining, type Node } from "../../runtime/define-node.ts";
 
 const READS = ["requirement", "plan", "outline", "drafts", "suite", "start", "notices"] as const;
 
-async function weigh(
+async function gatherEvidence(
   run: Run,
   { requirement, plan, outline, drafts, suite, start }: Pick<State, (typeof READS)[number]>,
   doubts: Set<string>,
 ): Promise<Evidence> {
-  const draft = await run.snapshots.graft(drafts.coder?.tree ?? start, suite.tree, suite.files);
+  const analysis = drafts.coder?.tree ?? start;
+  const draft = await run.snapshots.graft(analysis, suite.tree, suite.files);
   const refuse = (id: string, message: string): Evidence =>
     evidenceFrom(draft, [{ id, status: "fail", message }], "check");
   // Each script runs on a tree that lacks the other, so neither can borrow the other's answer.
-  const first = await runScript(run, drafts.coder?.tree ?? start, "analysis.py");
+  const first = await runScript(run, analysis, "analysis.py");
   if ("error" in first) return refuse("analysis.py", first.error);
   for (const doubt of first.doubts) doubts.add(doubt);
   const names = keyFigures(plan);
@@ -60,7 +61,7 @@ export const comparer: Node<"verifier"> = joining(
     reads: READS,
     async run(state, { run }) {
       const doubts = new Set(state.notices);
-      const evidence = await weigh(run, state, doubts);
+      const evidence = await gatherEvidence(run, state, doubts);
       await run.record.add({ type: "evidence", evidence });
       return { candidate: evidence.tree, evidence, notices: [...doubts] };
     },

@@ -1,8 +1,9 @@
 import { hash } from "node:crypto";
 import { existsSync, mkdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { installer, pipInstall } from "../../project/languages/python/installer.ts";
 import { python } from "../../project/languages/python/index.ts";
+import { installer } from "../../project/languages/python/installer.ts";
+import { pipInstall } from "../../project/languages/python/pip.ts";
 import type { Run } from "../../runtime/run.ts";
 import { shellWords } from "../../services/process.ts";
 import type { Copy } from "../../services/workspace/copy.ts";

@@ -18,6 +18,10 @@ def holds_figures(cells):
     return any(is_number(cell) and not is_year(cell) for cell in cells)
 
 
+def numeric_columns(grid):
+    return [name for name in grid if mostly(is_number, grid[name].dropna().to_numpy(object))]
+
+
 def first_full_row(grid):
     """Titles are less full than the table. "Exported by:, Ada" may not be, but is worded as a note."""
     head = grid.head(200)
@@ -43,8 +47,7 @@ def header_rows(sheet, grid):
     filled = head.notna().sum(axis=1)
     top = first_full_row(grid)
     start = next((row for row in head.index[head.index > top] if holds_figures(head.loc[row])), top + 1)
-    below = head[head.index >= start]
-    numeric = [name for name in head if mostly(is_number, below[name].dropna().to_numpy(object))]
+    numeric = numeric_columns(head[head.index >= start])
     spans = lambda row: [span for span in sheet.merged if span[0] <= row <= span[2] and span[1] in head]
     is_wide = lambda row: any(left < right for _, left, _, right in spans(row))
 
@@ -189,7 +192,7 @@ def table_of(sheet, account):
         if not rows:
             account.doubts.append(say(f"{account.source} has no header, so row {first} is read as data", f"{account.source} 没有表头，第 {first} 行按数据读取"))
         body = account.leave_out(grid, grid.index[grid.index < first], say("above the table", "表格上方")).drop(index=rows)
-        numeric = [name for name in body if mostly(is_number, body[name].dropna().to_numpy(object))]
+        numeric = numeric_columns(body)
         body = account.leave_out(body, note_rows(body, numeric), say("notes", "附注"))
         repeats = repeated_rows(grid, body, rows)
         body = account.leave_out(body, repeats, say("the header again", "重复的表头"))
@@ -198,7 +201,7 @@ def table_of(sheet, account):
         if sections := section_rows(grid, body, rows, repeats, numeric):
             body = account.leave_out(body, body.index.intersection(sections), say("section titles", "分组标题"))
 
-    numeric = [name for name in body if mostly(is_number, body[name].dropna().to_numpy(object))]
+    numeric = numeric_columns(body)
     body = account.leave_out(body, summary_rows(body, numeric, sheet.separator, account), say("totals", "合计"))
     if sections:
         names.append("_section" if "section" in names else "section")

@@ -124,12 +124,13 @@ export async function runScript(
   const ran = await python(run, copy, [name]);
   if ("error" in ran) return ran;
   const { figures, template, report, doubts } = Published.parse(ran.result);
-  const folder = companionFolder(run.spec.out ?? "");
+  const { out = "" } = run.spec;
+  const folder = companionFolder(out);
   const charts = readdirSync(join(copy.dir, copy.resolve(folder))).filter(
     (file) => /\.(png|svg|jpe?g)$/.test(file) && template.includes(file),
   );
-  copy.write(run.spec.out ?? "", report);
-  const made = await copy.snapshot([run.spec.out ?? "", ...charts.map((file) => `${folder}/${file}`)]);
+  copy.write(out, report);
+  const made = await copy.snapshot([out, ...charts.map((file) => `${folder}/${file}`)]);
   const users = await handWritten(run, await run.snapshots.changedPaths(await run.base(), made));
   return users.length
     ? { error: `The user's own ${listSome(users)} must stay. Save your chart under another name.` }

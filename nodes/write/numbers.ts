@@ -21,29 +21,9 @@ const DIGITS = new Map<string, number>([
   ["两", 2],
 ]);
 const SCALES: Record<string, number> = {
-  ...{
-    十: 10,
-    百: 100,
-    千: 1e3,
-    万: 1e4,
-    亿: 1e8,
-    万亿: 1e12,
-    百万: 1e6,
-    千万: 1e7,
-    dozen: 12,
-    hundred: 100,
-  },
-  ...{
-    thousand: 1e3,
-    k: 1e3,
-    million: 1e6,
-    mio: 1e6,
-    m: 1e6,
-    billion: 1e9,
-    bn: 1e9,
-    mrd: 1e9,
-    trillion: 1e12,
-  },
+  ...{ 十: 10, 百: 100, 千: 1e3, 万: 1e4, 百万: 1e6, 千万: 1e7, 亿: 1e8, 万亿: 1e12 },
+  ...{ dozen: 12, hundred: 100, thousand: 1e3, million: 1e6, billion: 1e9, trillion: 1e12 },
+  ...{ k: 1e3, m: 1e6, mio: 1e6, bn: 1e9, mrd: 1e9 },
 };
 const WORD = `(?:${`${ONES} ${TENS} dozen hundred thousand million billion`.replaceAll(" ", "|")})\\b`;
 const FIGURE = new RegExp(

@@ -1,4 +1,5 @@
 import { shellWords } from "../../../services/process.ts";
+import { jsonLines, type Runner } from "../../runner.ts";
 import { stepsOf, type Word } from "../../shell-line.ts";
 import { splice } from "../../syntax.ts";
 import { wordsForMembers } from "./scripts.ts";
@@ -85,4 +86,14 @@ export async function withFlags(command: string, program: Program, files?: strin
     ...droppedFrom(rest, program, Boolean(files)).map((word) => ({ ...word, text: "" })),
     { from: end, to: end, text: ` ${program.flags ?? ""} ${files ? program.select(files) : ""}`.trimEnd() },
   ]);
+}
+
+/** What a runner takes from its program, if its reporter writes one JSON line a test. */
+export function running(program: Program): Omit<Runner, "name" | "guide"> {
+  return {
+    starts: (words) => program.endsAt(words) >= 0,
+    takes: isTestFile,
+    line: (command, files) => withFlags(command, program, files),
+    parse: ({ reports }) => jsonLines(reports),
+  };
 }

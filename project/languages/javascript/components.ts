@@ -6,18 +6,13 @@ import type { Runner } from "../../runner.ts";
 import { stepsOf } from "../../shell-line.ts";
 import { checkIn, checksOf } from "../../steps.ts";
 import { ownerOf, type ProjectView } from "../../view.ts";
-import { ava } from "./ava.ts";
 import { buildFor } from "./builds.ts";
 import { isTestFile } from "./command.ts";
-import { jest, vitest } from "./jest.ts";
 import { isUnderPlugNPlay } from "./managers.ts";
 import { dependenciesOf, parseManifest } from "./manifest.ts";
-import { mocha } from "./mocha.ts";
-import { nodeTest } from "./node-test.ts";
+import { nodeTest, RUNNERS } from "./runners.ts";
 import { expand, LINT_SCRIPT, LINT_SCRIPTS, testScriptOf, wordsForMembers } from "./scripts.ts";
 import { membersOf, type Package, packagesOf } from "./workspace.ts";
-
-export const RUNNERS: Runner[] = [vitest, jest, mocha, ava, nodeTest];
 
 const isCheck = (script: string): boolean => /^test(:|$)/.test(script) || LINT_SCRIPT.test(script);
 /** Marks a step such as `pnpm -r test`, which is then replaced by each package's own checks. */

@@ -3,7 +3,7 @@ import { relative } from "node:path";
 import { shellWords } from "../../../services/process.ts";
 import { REPORT, type Reported, type Runner, type RunnerOutput } from "../../runner.ts";
 import type { ProjectView } from "../../view.ts";
-import { asPaths, isTestFile, type Program, withFlags, wordNamed } from "./command.ts";
+import { asPaths, type Program, running, withFlags, wordNamed } from "./command.ts";
 import { LOCKS } from "./manifest.ts";
 
 const SETTINGS = /(^|\/)(package\.json|\.babelrc.*|(jest|babel)[^/]*\.config\.\w+)$/;
@@ -76,14 +76,7 @@ function cacheFlag(command: string, project: ProjectView): string {
 }
 
 function jestLike(name: string, program: Program): Runner {
-  return {
-    name,
-    guide: `JavaScript/TypeScript: ${name}, *.test.* files`,
-    starts: (words) => program.endsAt(words) >= 0,
-    takes: isTestFile,
-    line: (command, files) => withFlags(command, program, files),
-    parse,
-  };
+  return { ...running(program), name, guide: `JavaScript/TypeScript: ${name}, *.test.* files`, parse };
 }
 
 export const jest: Runner = {

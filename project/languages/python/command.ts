@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { shellWords } from "../../../services/process.ts";
 import { stepsOf } from "../../shell-line.ts";
 import type { ProjectView } from "../../view.ts";
 import { hasSrcLayout } from "./layout.ts";
@@ -43,7 +44,7 @@ export function invocationOf(words: string[]): Invocation | undefined {
 }
 
 /** A runner's command, with `start` in place of the words that start it. Its variables and arguments stay as written. */
-export async function restart(command: string, start: (given: Invocation) => string): Promise<string> {
+export async function restart(command: string, start: (given: Invocation) => string = ({ python, target }) => shellWords([...python, ...target])): Promise<string> {
   const words = (await stepsOf(command)).at(-1)?.words ?? [];
   const given = invocationOf(words.map(({ value }) => value));
   if (!given) return command;

@@ -6,7 +6,7 @@ import { checkIn } from "../../steps.ts";
 import type { ProjectView } from "../../view.ts";
 import { ASIDE, byProject, hasSrcLayout, ownTests, projectFolders, PYTHON_TEST } from "./layout.ts";
 import { MANIFEST, needsOf } from "./manifest.ts";
-import { ownChecks, toxOf } from "./own-command.ts";
+import { ownChecks, toxOf, withEnv } from "./own-command.ts";
 import { configOf } from "./settings.ts";
 
 const OTHER_LANGUAGE = [
@@ -26,13 +26,17 @@ async function hasPytest(project: ProjectView): Promise<boolean> {
   return (await project.ask(line)) !== undefined;
 }
 
+function importsPytest(project: ProjectView): boolean {
+  return ownTests(project).some((path) => /^(import|from) pytest\b/m.test(project.text(path)));
+}
+
 /** Whether the project is written for pytest, installed or not. */
 export function usesPytest(project: ProjectView): boolean {
   return (
     Boolean(configOf("pytest", project)) ||
     ["conftest.py", "tests/conftest.py", "test/conftest.py"].some((path) => project.has(path)) ||
     /\bpy\.?test\b/.test(toxOf(project).commands.join() + project.text("Makefile")) ||
-    ownTests(project).some((path) => /^(import|from) pytest\b/m.test(project.text(path)))
+    importsPytest(project)
   );
 }
 
@@ -86,11 +90,7 @@ function withPath(check: Check, dir: string, folders: string[]): Check {
 
 export async function firstCheck(project: ProjectView): Promise<Check> {
   const [check] = await usualChecks(".", project);
-  const env = toxOf(project).env;
-  return {
-    ...withPath(check!, ".", hasSrcLayout(project) ? ["src"] : []),
-    ...(Object.keys(env).length > 0 && { env }),
-  };
+  return withEnv(withPath(check!, ".", hasSrcLayout(project) ? ["src"] : []), toxOf(project).env);
 }
 
 async function linters(dir: string, project: ProjectView): Promise<Check[]> {
@@ -116,26 +116,14 @@ async function checksIn(dir: string, top: ProjectView, isProject: boolean): Prom
   const { env } = toxOf(project);
   const checks = own.length
     ? own
-    : (await usualChecks(dir, project)).map((check) => ({
-        ...check,
-        ...(Object.keys(env).length > 0 && { env }),
-      }));
-  if (
-    checks[0]?.runner === "unittest" &&
-    !own.length &&
-    tests.some((path) => /^(import|from) pytest\b/m.test(project.text(path)))
-  )
+    : (await usualChecks(dir, project)).map((check) => withEnv(check, env));
+  if (checks[0]?.runner === "unittest" && !own.length && importsPytest(project))
     throw new TercetError(
       "toolchain",
       "The project's tests need pytest, which is not installed",
       "Install it, in .venv or with pip.",
     );
-  const manifests =
-    byProject(
-      top.files.filter((path) => MANIFEST.test(path)),
-      top,
-    ).get(dir) ?? [];
-  const folders = [dir, ...needsOf(top, dir, manifests).locals]
+  const folders = [dir, ...needsOf(top, dir).locals]
     .map((folder) => relative(dir, hasSrcLayout(top.within(folder)) ? join(folder, "src") : folder))
     .filter(Boolean);
   return [...checks.map((check) => withPath(check, dir, folders)), ...(await linters(dir, project))];

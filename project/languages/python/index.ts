@@ -7,7 +7,7 @@ import { PYTHON_TEST } from "./layout.ts";
 import { MANIFEST } from "./manifest.ts";
 import { ownChecks } from "./own-command.ts";
 import { pytest } from "./pytest.ts";
-import { at, parseSettings, sectionsOf } from "./settings.ts";
+import { at, parseSettings, sectionsOf, type Table, tableAt } from "./settings.ts";
 import { toolchain } from "./toolchain.ts";
 import { toxIn } from "./tox.ts";
 import { django, unittest } from "./unittest.ts";
@@ -20,15 +20,14 @@ const runners = [pytest, unittest, django];
 
 function toolSettings(name: string, text: string): TestSettings {
   const settings = parseSettings(name, text);
-  const sections = (tool: string): object | undefined =>
-    Object.keys(sectionsOf(tool, name, settings)).length ? sectionsOf(tool, name, settings) : undefined;
+  const unlessEmpty = (table: Table): Table | undefined => (Object.keys(table).length ? table : undefined);
+  const sections = (tool: string): Table | undefined => unlessEmpty(sectionsOf(tool, name, settings));
   const { commands, env } = toxIn(settings);
   // Every other option of pytest's can change which tests run, or how they are judged.
-  const { markers: _, ...options } = (at(sections("pytest"), "pytest") ?? {}) as Record<string, unknown>;
-  const { testpaths, pythonpath, ...rest } = options;
+  const { markers: _, testpaths, pythonpath, ...rest } = tableAt(sections("pytest"), "pytest");
   return {
     fixed: {
-      "pytest's options": Object.keys(rest).length ? rest : undefined,
+      "pytest's options": unlessEmpty(rest),
       "pytest's plugins": at(settings, "project", "entry-points", "pytest11"),
     },
     kept: {

@@ -1,5 +1,5 @@
 import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { usersSettingsFolder } from "../../../services/platform.ts";
 import { shellWords } from "../../../services/process.ts";
 import { isInside } from "../../../services/workspace/paths.ts";
@@ -7,11 +7,9 @@ import type { Installer, InstallJob } from "../../installer.ts";
 import type { ProjectView } from "../../view.ts";
 import { resolve } from "./grammar.ts";
 import { byProject } from "./layout.ts";
-import { entriesIn, FROM_REGISTRY, INCLUDE, ITSELF, MANIFEST, nameOf, ownName } from "./manifest.ts";
-import { at, settingsIn, stringsAt } from "./settings.ts";
+import { entriesIn, FROM_REGISTRY, INCLUDE, ITSELF, MANIFEST, manifestsIn, nameOf, ownName } from "./manifest.ts";
+import { at, settingsOf, stringsAt } from "./settings.ts";
 import { sync } from "./sync.ts";
-
-export { pipInstall } from "./pip.ts";
 
 const PROVIDERS = `import sys
 sys.path[:] = filter(None, sys.path)
@@ -24,7 +22,7 @@ const ALWAYS_THERE = /^(_?pytest|typing_extensions|setuptools|pip)$/;
 
 /** `pyproject` with one more dependency, and otherwise as it was. Nothing if it does not list them itself. */
 function withDependency(pyproject: string, spec: string): string | undefined {
-  const settings = settingsIn({ text: () => pyproject }, "pyproject.toml");
+  const settings = settingsOf("pyproject.toml", pyproject);
   const isStatic = settings.project && !stringsAt(settings, "project", "dynamic").includes("dependencies");
   const [, name, extras, range = "*"] = /^([\w.-]+)(?:\[(.*)\])?(.+)?$/.exec(spec) ?? [];
   const forPoetry = extras
@@ -45,16 +43,12 @@ function withDependency(pyproject: string, spec: string): string | undefined {
     : undefined;
 }
 
-function manifestsIn(project: ProjectView): string[] {
-  return project.files.filter((path) => MANIFEST.test(path));
-}
-
 async function add(job: InstallJob, spec: string, near: string): Promise<string[]> {
   const [dir = "."] = byProject([join(near, "requirements.txt")], job.project).keys();
-  const manifests = byProject(manifestsIn(job.project), job.project).get(dir) ?? [];
+  const manifests = manifestsIn(job.project).get(dir) ?? [];
   const project = job.project.within(dir);
   const declared = manifests.flatMap((path) =>
-    entriesIn(path.slice(dir === "." ? 0 : dir.length + 1), job.read(path)),
+    entriesIn(relative(dir, path), job.read(path)),
   );
   const isNeeded = !declared.some(
     ({ group, line }) => nameOf(line) === nameOf(spec) && (!group || nameOf(spec).startsWith("pytest")),
@@ -77,14 +71,17 @@ async function add(job: InstallJob, spec: string, near: string): Promise<string[
   // An application may keep its dependencies in a list, and only its tools' settings in pyproject.toml.
   const isListed =
     job.project.has(list) && !/^(dependencies *=|\[tool\.poetry)/m.test(project.text("pyproject.toml"));
-  if (pyproject && !isListed) job.write(join(dir, "pyproject.toml"), pyproject);
-  else job.write(list, `${job.read(list).replace(/[^\n]$/, "$&\n")}${spec}\n`);
-  return pyproject && !isListed ? [] : [list];
+  if (pyproject && !isListed) {
+    job.write(join(dir, "pyproject.toml"), pyproject);
+    return [];
+  }
+  job.write(list, `${job.read(list).replace(/[^\n]$/, "$&\n")}${spec}\n`);
+  return [list];
 }
 
 async function undeclared(modules: string[], path: string, project: ProjectView): Promise<string[]> {
-  const manifests = manifestsIn(project).filter((each) =>
-    isInside(dirname(each).replace(/(^|\/)(requirements|tests?)$/, "") || ".", path),
+  const manifests = project.files.filter((each) =>
+    MANIFEST.test(each) && isInside(dirname(each).replace(/(^|\/)(requirements|tests?)$/, "") || ".", path),
   );
   const declared = new Set([
     ...manifests.flatMap((each) => entriesIn(each, project.text(each)).map(({ line }) => nameOf(line))),

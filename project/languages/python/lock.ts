@@ -7,7 +7,7 @@ import { isInside } from "../../../services/workspace/paths.ts";
 import type { InstallJob } from "../../installer.ts";
 import { foldersWith, ownerOf, type ProjectView } from "../../view.ts";
 import { nameOf, ownName } from "./manifest.ts";
-import { at, listAt, settingsIn, stringsAt, type Table, tableAt } from "./settings.ts";
+import { at, listAt, settingsIn, settingsOf, stringsAt, type Table, tableAt } from "./settings.ts";
 
 const PROJECT_KEYS = /^(name|version|requires-python|(optional-)?dependencies)$/;
 const UV_KEYS =
@@ -62,10 +62,9 @@ async function renew(job: InstallJob, dir: string, tool: string): Promise<void> 
         (isInside(dir, folder) && !job.usersFile(join(folder, "pyproject.toml"))),
     )
     .map((folder) => join(folder, "pyproject.toml"));
-  const reduced = (path: string, project: Pick<ProjectView, "text"> = job.project): Table =>
-    forLocking(settingsIn(project, path), tool);
-  const users = { text: (path: string) => job.usersFile(path) };
-  if (members.every((path) => isDeepStrictEqual(reduced(path), reduced(path, users)))) return;
+  const reduced = (path: string, text: string = job.project.text(path)): Table =>
+    forLocking(settingsOf(path, text), tool);
+  if (members.every((path) => isDeepStrictEqual(reduced(path), reduced(path, job.usersFile(path))))) return;
   const dynamic = members.flatMap((path) => stringsAt(settingsIn(job.project, path), "project", "dynamic"));
   if (tool === "uv" && dynamic.some((key) => key.endsWith("dependencies")))
     throw new Error(`${lock} cannot be renewed here: only a build can tell the project's dependencies.`);

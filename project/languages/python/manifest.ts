@@ -1,7 +1,8 @@
 import { basename, dirname, join, relative } from "node:path";
 import { isInside } from "../../../services/workspace/paths.ts";
 import { foldersWith, type ProjectView } from "../../view.ts";
-import { at, listAt, settingsIn, stringsAt, type Table, tableAt } from "./settings.ts";
+import { byProject } from "./layout.ts";
+import { at, listAt, settingsIn, settingsOf, stringsAt, type Table, tableAt } from "./settings.ts";
 import { toxIn } from "./tox.ts";
 
 export const MANIFEST =
@@ -12,6 +13,12 @@ export const FROM_REGISTRY =
 export const INCLUDE = /^(?:-r|-c|--requirement|--constraint)[ =]*([\w./-]+)$/;
 /** The project itself, for the sake of some of its groups. */
 export const ITSELF = /^(?:-e +)?\.\/?(?:\[(.*)\])?$/;
+
+/** The manifests of each project, by its folder. */
+export function manifestsIn(top: ProjectView): Map<string, string[]> {
+  const paths = top.files.filter((path) => MANIFEST.test(path));
+  return byProject(paths, top);
+}
 
 /** One line of a manifest, as a requirements file would have it. Group "" is what the code itself needs. */
 export interface Entry {
@@ -64,7 +71,7 @@ function poetryLines(dependencies: Table): string[] {
 }
 
 function groupsIn(path: string, text: string): [string, string[]][] {
-  const settings = settingsIn({ text: () => text }, path);
+  const settings = settingsOf(path, text);
   const each = (table: Table, lines: (value: unknown) => string[]): [string, string[]][] =>
     Object.entries(table).map(([group, value]) => [nameOf(group), lines(value)]);
   const { deps, groups } = toxIn(settings);
@@ -157,8 +164,9 @@ export interface Needs {
 const TOOLING =
   /^(pre-commit|tox|nox|sphinx|mkdocs|twine|build|ipython|jupyter|ruff|mypy|pyright|pylint|flake8|black|isort|types)(-|$)/;
 
-/** `manifests` are those of the project in `dir`. All paths start at the top. */
-export function needsOf(top: ProjectView, dir: string, manifests: string[]): Needs {
+/** Of the project in `dir`. All paths start at the top. */
+export function needsOf(top: ProjectView, dir: string): Needs {
+  const manifests = manifestsIn(top).get(dir) ?? [];
   const needs: Needs = { wanted: [], limits: [], locals: [], elsewhere: [] };
   const read = (path: string): (Entry & { path: string })[] =>
     entriesIn(relative(dir, path), top.text(path)).map((entry) => ({ ...entry, path }));

@@ -89,11 +89,11 @@ async function checksFrom({ commands, env }: Recipe, dir: string, project: Proje
     checks.push(...known);
     if (!known.length && found.every(({ origin }) => origin === "tests")) earlier.push(`(${line})`);
   }
-  return Array.fromAsync(checks, async (check) => ({
-    ...check,
-    command: await restart(check.command, ({ python, target }) => shellWords([...python, ...target])),
-    ...(Object.keys(env).length > 0 && { env }),
-  }));
+  return Array.fromAsync(checks, async (check) => withEnv({ ...check, command: await restart(check.command) }, env));
+}
+
+export function withEnv(check: Check, env: Record<string, string>): Check {
+  return Object.keys(env).length ? { ...check, env } : check;
 }
 
 export function toxOf(project: ProjectView): Tox {

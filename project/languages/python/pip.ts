@@ -6,7 +6,7 @@ import { shellWords } from "../../../services/process.ts";
 import { messageOf } from "../../../state/errors.ts";
 import type { InstallJob } from "../../installer.ts";
 import { FROM_REGISTRY, nameOf } from "./manifest.ts";
-import { settingsIn, stringsAt } from "./settings.ts";
+import { settingsOf, stringsAt } from "./settings.ts";
 
 /** What the project's own programs print goes on to the user's pip, so only plain requirements get through. */
 export const Requirements = z
@@ -137,7 +137,7 @@ export class Wheels {
     out: string,
     isEditable: boolean,
   ): Promise<z.output<typeof Built>> {
-    const system = settingsIn({ text: () => pyproject }, "pyproject.toml")["build-system"] ?? {
+    const system = settingsOf("pyproject.toml", pyproject)["build-system"] ?? {
       requires: ["setuptools"],
     };
     const [backend = "setuptools.build_meta:__legacy__"] = stringsAt(system, "build-backend");

@@ -12,7 +12,7 @@ export const pytest: Runner = {
   starts: (words) => invocationOf(words)?.target[1] === "pytest",
   takes: (path) => PYTHON_TEST.test(path),
   async line(command, files = [], project) {
-    const started = await restart(command, ({ python, target }) => shellWords([...python, ...target]));
+    const started = await restart(command);
     return `${pathLine(project)}\n${started} ${FLAGS} ${shellWords(files.map((path) => `--tercet-file=${path}`))}`;
   },
   parse: ({ reports }) => jsonLines(reports),

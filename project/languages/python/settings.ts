@@ -43,12 +43,16 @@ export function parseSettings(path: string, text: string): Table {
 }
 
 /** Empty if the file is missing or broken: the project's own tool will say what is wrong with it. */
-export function settingsIn(project: Pick<ProjectView, "text">, path: string): Table {
+export function settingsOf(path: string, text: string): Table {
   try {
-    return parseSettings(path, project.text(path));
+    return parseSettings(path, text);
   } catch {
     return {};
   }
+}
+
+export function settingsIn(project: ProjectView, path: string): Table {
+  return settingsOf(path, project.text(path));
 }
 
 /** The sections of one file that configure a tool, by where tools look for them. */

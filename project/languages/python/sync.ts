@@ -5,9 +5,9 @@ import { isInside } from "../../../services/workspace/paths.ts";
 import type { Installed, InstallJob } from "../../installer.ts";
 import type { ProjectView } from "../../view.ts";
 import { usesPytest } from "./components.ts";
-import { byProject, ownTests } from "./layout.ts";
+import { ownTests } from "./layout.ts";
 import { lockFor, renewLocks } from "./lock.ts";
-import { entriesIn, FROM_REGISTRY, MANIFEST, nameOf, needsOf, ownName } from "./manifest.ts";
+import { entriesIn, FROM_REGISTRY, manifestsIn, nameOf, needsOf, ownName } from "./manifest.ts";
 import { helper, lastJson, Requirements, Wheels } from "./pip.ts";
 import { at, configOf, settingsIn, stringsAt } from "./settings.ts";
 
@@ -51,18 +51,10 @@ async function getMissing(
     return [await attempt(missing).catch(() => wheels.install(wanted, limits))];
   } catch (error) {
     // The user's own list may have a package that cannot be had here, and that no test needs.
-    const folders: string[] = [];
     const isAdded = (line: string): boolean => added.some((other) => nameOf(other) === nameOf(line));
     if (missing.every(isAdded) || missing.length === 1) throw error;
-    if (missing.some(isAdded)) folders.push(await attempt(missing.filter(isAdded)));
-    else
-      for (const line of missing)
-        folders.push(
-          ...(await attempt([line]).then(
-            (folder) => [folder],
-            () => [],
-          )),
-        );
+    if (missing.some(isAdded)) return [await attempt(missing.filter(isAdded))];
+    const folders = (await Array.fromAsync(missing, (line) => attempt([line]).catch(() => []))).flat();
     if (!folders.length) throw error;
     return folders;
   }
@@ -74,11 +66,7 @@ async function syncProject(
   manifests: string[],
 ): Promise<{ folders: string[]; made: string[] }> {
   const project = job.project.within(dir);
-  const [name, lock, needs] = [
-    ownName(project),
-    lockFor(dir, job.project),
-    needsOf(job.project, dir, manifests),
-  ];
+  const [name, lock, needs] = [ownName(project), lockFor(dir, job.project), needsOf(job.project, dir)];
   const linesOf = (read: (path: string) => string): string[] =>
     manifests
       .flatMap((path) => entriesIn(path, read(path)))
@@ -149,10 +137,7 @@ export async function sync(job: InstallJob): Promise<Installed> {
   const projects: Record<string, string[]> = {};
   const made: string[] = [];
   const failures: unknown[] = [];
-  for (const [dir, manifests] of byProject(
-    job.project.files.filter((path) => MANIFEST.test(path)),
-    job.project,
-  )) {
+  for (const [dir, manifests] of manifestsIn(job.project)) {
     const isChanged = manifests.some((path) => job.changed.includes(path));
     // Such as the requirements of another language's documents.
     if (!isChanged && !job.project.within(dir).files.some((path) => /^(?!docs?\/).*\.py$/.test(path)))
