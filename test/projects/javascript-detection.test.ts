@@ -1,8 +1,11 @@
 import { execSync } from "node:child_process";
-import { expect, test } from "vitest";
+import { copyFileSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test, vi } from "vitest";
 import { loadedBy, syntaxOf } from "../../project/files.ts";
 import { javascript } from "../../project/languages/javascript/index.ts";
 import { viewOf } from "../../project/view.ts";
+import { scratch, writeFiles } from "../support/world.ts";
 
 const view = (files: Record<string, string | object>) =>
   viewOf({
@@ -34,6 +37,8 @@ test.for([
     { test: 'pnpm run "/^test:.*/"', "test:format": "prettier -l .", "test:spec": "vitest run" },
     [". lint: prettier -l .", ". vitest: vitest run"],
   ],
+  [{ test: "npx mocha --recursive test" }, [". mocha: npx mocha --recursive test"]],
+  [{ test: "yarn mocha -r ./setup.js" }, [". mocha: yarn mocha -r ./setup.js"]],
   [{ test: "rm -rf jest && node scripts/jest.js" }, [". exit: node scripts/jest.js"]],
   [{ test: "jest $npm_package_config_dir" }, [". exit: npm run test"]],
 ] as const)("reads the scripts %j", async ([scripts, expected]) => {
@@ -90,7 +95,7 @@ test.for([
   ],
   [
     "node:test",
-    "c8 --100 node --test --test-coverage-lines=90 test/*.js",
+    "c8 --100 node --test-reporter spec --test --test-coverage-lines=90 test/*.js",
     /^--check-coverage=false\|node\|--test\|(--test-reporter[^|]*\|){2}\.\/a b\.test\.js\|$/,
   ],
 ] as const)(
@@ -102,6 +107,34 @@ test.for([
     expect(execSync(`printf '%s|' ${line.replace(/^\w+/, "")}`).toString()).toMatch(expected);
   },
 );
+
+test("a test that passes by failing shows nothing", async () => {
+  const [node, jest] = ["node:test", "jest"].map((name) => javascript.runners.find((each) => each.name === name)!);
+  const dir = writeFiles(scratch(), {
+    "a.test.js": `const { test } = require("node:test");
+test("fails", { expectFailure: true }, () => missing());
+test("works after all", { expectFailure: true }, () => {});`,
+  });
+  const statuses = async (runner, report) =>
+    (await runner.parse({ reports: [report], dir })).map(({ status }) => status);
+  copyFileSync(node.helpers![0], join(dir, "node-reporter.mjs"));
+  const line = await node.line("node --test", undefined, view({}));
+  execSync(`TERCET_OUT=$PWD; ${line} || true`, { cwd: dir });
+  expect(await statuses(node, readFileSync(join(dir, "report"), "utf8"))).toEqual(["skip", "fail"]);
+
+  const assertionResults = ["passed", "failed"].map((status) => ({ ancestorTitles: [], status, failing: true }));
+  const report = JSON.stringify({ testResults: [{ name: dir, assertionResults }] });
+  expect(await statuses(jest, report)).toEqual(["skip", "fail"]);
+});
+
+test("Corepack is told where the user's managers are, since the sandbox has a cache of its own", () => {
+  const cache = writeFiles(scratch(), { "node/corepack/lastKnownGood.json": "{}" });
+  vi.stubEnv("XDG_CACHE_HOME", cache).stubEnv("COREPACK_HOME", undefined);
+  const { toolchain } = javascript;
+  const home = join(cache, "node/corepack");
+  expect(toolchain.folders!()).toEqual([home]);
+  expect(toolchain.env!({ cache: "/cache", isOffline: true })).toMatchObject({ COREPACK_HOME: home });
+});
 
 test("only a change to how tests run is a change of settings", async () => {
   const settings = async (path, value) => {

@@ -26,6 +26,8 @@ export interface Program {
   flags?: string;
   /** Flags of the project's that would hide results or never end. A pattern that ends in `=` takes a value. */
   drops: RegExp;
+  /** Whether its flags may also stand before the word that starts it. */
+  hasEarlyFlags?: boolean;
   /** Flags that take no value, so that a word after one names tests. */
   switches: RegExp;
   /** For a run of some files: flags that only the whole suite can satisfy, and the arguments that name the files. */
@@ -54,17 +56,27 @@ export function asPatterns(files: string[]): string {
   return asPaths(files.map((path) => path.replace(/[[(){}*?]/g, "[$&]")));
 }
 
-function droppedFrom(words: Word[], { drops, wholeOnly, switches }: Program, isPartial: boolean): Word[] {
+function flagBefore(words: Word[], index: number): string | undefined {
+  return /^-[^=]+$/.exec(words[index - 1]?.value ?? "")?.[0];
+}
+
+/** The flags to take out, with their values. */
+function unwantedIn(words: Word[], { drops, wholeOnly }: Program, isPartial: boolean): Word[] {
   const isUnwanted = (flag: string): boolean =>
     drops.test(flag) || (isPartial && Boolean(wholeOnly?.test(flag)));
   return words.filter(({ value }, index) => {
     if (value.startsWith("-")) return isUnwanted(value) || isUnwanted(`${value}=`);
-    const flag = /^-[^=]+$/.exec(words[index - 1]?.value ?? "")?.[0];
-    if (flag && (isUnwanted(`${flag}=`) || (isUnwanted(flag) && /^(\d+|true|false)$/.test(value))))
-      return true;
+    const flag = flagBefore(words, index);
+    return flag && (isUnwanted(`${flag}=`) || (isUnwanted(flag) && /^(\d+|true|false)$/.test(value)));
+  });
+}
+
+function testsNamedIn(words: Word[], { switches }: Program): Word[] {
+  return words.filter(({ value }, index) => {
+    const flag = flagBefore(words, index);
     const isValue =
       flag && (!(switches.test(flag) || flag.startsWith("--no-")) || /^(true|false)$/.test(value));
-    return isPartial && !isValue;
+    return !value.startsWith("-") && !isValue;
   });
 }
 
@@ -78,12 +90,16 @@ export async function withFlags(command: string, program: Program, files?: strin
   // A coverage tool around the runner has thresholds that only the whole suite can meet.
   const meter = files && launchers.find(({ value }) => /^(c8|nyc)$/.test(value));
   const thresholds = meter ? launchers.filter(({ value }) => /^--(100|check-coverage)/.test(value)) : [];
+  const dropped = new Set([
+    ...thresholds,
+    ...unwantedIn(program.hasEarlyFlags ? step.words : rest, program, Boolean(files)),
+    ...(files ? testsNamedIn(rest, program) : []),
+  ]);
   const end = step.words.at(-1)!.to;
   return splice(command, [
     ...(meter ? [{ ...meter, text: `${meter.value} --check-coverage=false` }] : []),
-    ...thresholds.map((word) => ({ ...word, text: "" })),
     ...(program.start ? [{ ...last!, text: program.start }] : []),
-    ...droppedFrom(rest, program, Boolean(files)).map((word) => ({ ...word, text: "" })),
+    ...dropped.values().map((word) => ({ ...word, text: "" })),
     { from: end, to: end, text: ` ${program.flags ?? ""} ${files ? program.select(files) : ""}`.trimEnd() },
   ]);
 }

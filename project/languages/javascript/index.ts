@@ -1,12 +1,11 @@
-import { homedir } from "node:os";
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import type { Language } from "../../language.ts";
 import { checkIn } from "../../steps.ts";
 import { CODE, isTestFile, TEST_NAME } from "./command.ts";
 import { components } from "./components.ts";
 import { grammar } from "./grammar.ts";
 import { installer } from "./installer.ts";
-import { isUnderPlugNPlay, usersCaches } from "./managers.ts";
+import { corepackHome, isUnderPlugNPlay, usersCaches } from "./managers.ts";
 import { LOCKS } from "./manifest.ts";
 import { resolve } from "./resolve.ts";
 import { nodeTest, RUNNERS } from "./runners.ts";
@@ -33,11 +32,13 @@ export const javascript: Language = {
   runners: RUNNERS,
   toolchain: {
     identify: "node -p process.execPath",
-    variables: /^COREPACK_HOME$/,
-    folders: () => [process.env.COREPACK_HOME ?? join(homedir(), ".cache/node/corepack")],
+    folders: () => [corepackHome() ?? []].flat(),
     caches: usersCaches,
     keeps: { cache: ["jest"] },
-    env: ({ isOffline }) => ({ npm_config_offline: String(isOffline) }),
+    env({ isOffline }) {
+      const home = corepackHome();
+      return { npm_config_offline: String(isOffline), ...(home && { COREPACK_HOME: home }) };
+    },
     inside: (folder) => (basename(folder) === "node_modules" ? { bin: ".bin" } : undefined),
   },
   installer,

@@ -19,6 +19,8 @@ interface FileReport {
     ancestorTitles: string[];
     title: string;
     status: string;
+    /** It is marked as one that fails, and so passes by failing. */
+    failing?: boolean;
     duration?: number | null;
     failureMessages?: string[];
   }[];
@@ -32,7 +34,7 @@ function parse({ reports, dir }: RunnerOutput): Reported[] {
     const tests = assertionResults.map((test): Reported => ({
       file,
       name: [...test.ancestorTitles, test.title].join(" > "),
-      status: test.status === "passed" ? "pass" : test.status === "failed" ? "fail" : "skip",
+      status: test.status === "failed" ? "fail" : test.status === "passed" && !test.failing ? "pass" : "skip",
       ms: test.duration ?? undefined,
       message: test.failureMessages?.join("\n"),
     }));

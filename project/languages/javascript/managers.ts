@@ -107,6 +107,12 @@ export function usersCaches(): string[] {
   return [join(homedir(), ".npm/_cacache"), ...others.filter((folder) => existsSync(folder))];
 }
 
+/** Where the user's Corepack keeps pnpm and Yarn. It would look in the sandbox's own cache, and find neither. */
+export function corepackHome(): string | undefined {
+  const { COREPACK_HOME, XDG_CACHE_HOME = join(homedir(), ".cache") } = process.env;
+  return COREPACK_HOME ?? [join(XDG_CACHE_HOME, "node/corepack")].find(existsSync);
+}
+
 /** `line`, with a manager's variables. `spare` stands in for a cache that the user lacks. */
 export function withVariables({ cache, env }: Manager, spare: string, line: string): string {
   const own = cache && { [cache.variable]: existsSync(cache.folder()) ? cache.folder() : spare };

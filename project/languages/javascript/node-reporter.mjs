@@ -20,7 +20,8 @@ export default async function* report(events) {
         yield `${JSON.stringify({ file: path, status: "error", message: printed.get(path) ?? message })}\n`;
     } else if (kind !== "suite" || (error && error.failureType !== "subtestsFailed")) {
       const name = [...parents.slice(0, data.nesting), data.name].join(" > ");
-      yield `${JSON.stringify({ file: path, name, status: data.skip || data.todo ? "skip" : error ? "fail" : "pass", ms: data.details.duration_ms, message })}\n`;
+      const status = data.skip || data.todo ? "skip" : error ? "fail" : data.expectFailure ? "skip" : "pass";
+      yield `${JSON.stringify({ file: path, name, status, ms: data.details.duration_ms, message })}\n`;
     }
   }
 }

@@ -39,6 +39,7 @@ const NODE: Program = {
   endsAt: (words) => (wordNamed(words, /^(node|tsx)$/) < 0 ? -1 : words.indexOf("--test")),
   // Node reads no flag after the first file.
   start: `--test --test-reporter="$TERCET_OUT/node-reporter.mjs" --test-reporter-destination=${REPORT}`,
+  hasEarlyFlags: true,
   drops: /^--test-reporter(-destination)?=|^--watch$/,
   switches:
     /^--(experimental-(?!loader|config|test-isolation).*|test-(only|force-exit)|enable-source-maps|expose-gc|trace-.*)$/,

@@ -12,6 +12,7 @@ export const LINT_SCRIPT = /^((test|check):)?(lint|type-?check|check-types|types
 const MANAGER = /^(npm|pnpm|yarn|bun)$/;
 const TO_FOLDER = /^(--prefix|-C|--dir|--cwd)$/;
 const IN_MEMBERS = /^(-r|--recursive|--filter|-F|-ws?|--workspaces?|workspaces?|turbo|lerna|nx)(=|$)/;
+const RUNNER = /^((_|ts-)?mocha|jest|vitest|ava|node|tsx)$/;
 /** Programs that start the rest of their line as it is. */
 const WRAPPER = /^(c8|nyc|cross-env|env|dotenv)$/;
 
@@ -22,9 +23,9 @@ export function testScriptOf({ scripts: { test } }: Manifest): string | undefine
 /** The words of a command that has a workspace's packages each run a script, such as `pnpm -r test`. */
 export function wordsForMembers(words: string[]): string[] {
   const own = words.includes("--") ? words.slice(0, words.indexOf("--")) : words;
-  const isSo =
-    /^(npm|npx|pnpm|yarn|bun|turbo|lerna|nx)$/.test(own[0] ?? "") &&
-    own.some((word) => IN_MEMBERS.test(word));
+  // In `npx mocha --recursive test`, the flag is the runner's.
+  const telling = own.find((word) => IN_MEMBERS.test(word) || RUNNER.test(word)) ?? "";
+  const isSo = /^(npm|npx|pnpm|yarn|bun|turbo|lerna|nx)$/.test(own[0] ?? "") && IN_MEMBERS.test(telling);
   return isSo ? own.flatMap((word) => word.replace(/^-[^=]*=/, "").split(",")) : [];
 }
 
