@@ -1,4 +1,5 @@
 import { execSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { python } from "../../project/languages/python/index.ts";
@@ -6,7 +7,7 @@ import { noSyntax } from "../../project/syntax.ts";
 import { viewOf } from "../../project/view.ts";
 import { DJANGO, runners } from "../contract/samples/python.ts";
 import { expectToTellApart, PY } from "../support/slug.ts";
-import { file, HAPPY, has, plan, scratch, sh, SLOW, world, writeFiles } from "../support/world.ts";
+import { file, HAPPY, has, plan, ROOT, scratch, sh, SLOW, world, writeFiles } from "../support/world.ts";
 
 const { files, source: pythonTest } = runners.pytest;
 
@@ -23,6 +24,16 @@ test("an editable install is tested as the candidate, not as the original", asyn
     'python3 -m venv --without-pip .venv && cd .venv/lib/*/site-packages && echo "$OLDPWD/lib" > editable.pth',
   )(w.dir);
   expect((await w.run()).status).toBe("pass");
+});
+
+test("a run's own packages do not hide the sitecustomize of the user's Python", () => {
+  const dir = writeFiles(scratch(), {
+    "ours/sitecustomize.py": readFileSync(join(ROOT, "project/languages/python/sitecustomize.py"), "utf8"),
+    "theirs/sitecustomize.py": "print('theirs')",
+    "packages/added.py": "print('added')",
+  });
+  const line = `TERCET_PYTHON_FOLDERS='["packages"]' PYTHONPATH=$PWD/ours:$PWD/theirs python3 -c 'import added' 2>&1`;
+  expect(execSync(line, { cwd: dir }).toString()).toBe("theirs\nadded\n");
 });
 
 /** Only make is really asked. Every other program is taken to be installed, unless `lacks` matches the question. */
@@ -54,6 +65,11 @@ describe("the project's own command", () => {
       "pyproject.toml",
       '[tool.tox.env_run_base]\nset_env.MODE = "test"\ncommands = [["pytest", "-m", "not slow", { replace = "posargs", default = ["tests"] }]]',
       { command: "python3 -m pytest -m 'not slow' tests", env: { MODE: "test" } },
+    ],
+    [
+      "tox.toml",
+      '[env_run_base]\ncommands = [["pytest", "--log-file={work_dir}/log", { replace = "posargs", default = ["-n", { replace = "env", default = "2" }] }], ["pytest", "--junitxml", "{work_dir}/junit.xml", "tests"]]',
+      { command: "python3 -m pytest -n 2" },
     ],
     [
       "pyproject.toml",
@@ -180,7 +196,7 @@ test.skipIf(!has("python3 -c 'import pytest_cov'"))(
     const done = await expectToTellApart({
       files: {
         "tox.ini":
-          "[testenv]\nsetenv = MODE = test\ncommands = pytest tests\n[pytest]\naddopts = --color=yes --cov=blog --cov-fail-under=100\n",
+          "[testenv]\nsetenv = MODE = test\ncommands = pytest tests\n[pytest]\naddopts = -p no:legacypath --color=yes --cov=blog --cov-fail-under=100\n",
         "blog/__init__.py": "",
         "blog/mode.py": "import os\n\ndef mode():\n    return os.environ['MODE']\n",
         "docs/test_never.py": "raise SystemExit",

@@ -16,3 +16,8 @@ place = next((index for index, path in enumerate(sys.path) if path.endswith("-pa
 sys.path[place:place] = folders
 for folder in folders:
     site.addsitedir(folder)
+
+sys.path[:] = [path for path in sys.path if os.path.normpath(path) != os.path.dirname(__file__)]
+# The one that this hides, if there is any. Python expects the error if there is none.
+del sys.modules["sitecustomize"]
+import sitecustomize  # noqa: E402, F401

@@ -17,7 +17,8 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config):
-    paths.update(root=str(config.rootdir), start=os.getcwd())
+    # The first is new in pytest 6.1, and the second goes with `-p no:legacypath`.
+    paths.update(root=str(getattr(config, "rootpath", None) or config.rootdir), start=os.getcwd())
     progress = os.path.join(os.path.dirname(config.option.tercet_report), "progress")
     paths["progress"] = not hasattr(config, "workerinput") and open(progress, "ab", buffering=0)
     if config.option.tercet_file:

@@ -29,11 +29,15 @@ function substitute(text: string): string | [] {
   return /\{[\w[][^"]*\}/.test(done) ? [] : done.trim();
 }
 
-function commandLine(words: unknown): string {
-  const given = listAt(words).flatMap((word) =>
-    typeof word === "string" ? word : stringsAt(word, "default"),
-  );
-  return shellWords(given.flatMap((word) => substitute(word) || []));
+function wordsIn(list: unknown): string[] {
+  return listAt(list).flatMap((word) => (typeof word === "string" ? word : wordsIn(at(word, "default"))));
+}
+
+/** Of the words that only tox could fill in, just a `--flag=value` can go without giving the next another meaning. */
+function commandLine(list: unknown): string | [] {
+  const words = wordsIn(list);
+  if (words.some((word) => Array.isArray(substitute(word)) && !/^--[\w-]+=/.test(word))) return [];
+  return shellWords(words.flatMap((word) => substitute(word) || []));
 }
 
 /** From the parsed `tox.ini`, `tox.toml` or `pyproject.toml`. */
@@ -53,7 +57,7 @@ export function toxIn(settings: Table): Tox {
   const set = Object.entries(tableAt(base, "set_env")).flatMap(([name, value]) =>
     typeof value === "string" ? substitute(`${name}=${value}`) : [],
   );
-  const commands = [...lines("commands"), ...listAt(base, "commands").filter(Array.isArray).map(commandLine)];
+  const commands = [...lines("commands"), ...listAt(base, "commands").filter(Array.isArray).flatMap(commandLine)];
   return {
     commands:
       (at(base, "changedir") ?? at(base, "change_dir"))
