@@ -20,13 +20,14 @@ export interface NamedFile {
 }
 
 function filesAt(name: string, folder: string): NamedFile[] {
-  const path = resolve(folder, name.replace(/^~(?=\/)/, homedir()));
+  const whole = name.replace(/^~(?=\/)/, homedir());
+  const path = resolve(folder, whole);
   try {
     if (!/\*\.|\/$/.test(name)) return statSync(path).isFile() ? [{ name, path }] : [];
     // Of a folder, only its own documents are meant, and not what its links lead to.
-    return globSync(name.endsWith("/") ? `${name}*` : name, { cwd: folder })
+    return globSync(name.endsWith("/") ? `${whole}*` : whole, { cwd: folder })
       .sort()
-      .map((found) => ({ name: found, path: resolve(folder, found) }))
+      .map((found) => ({ name: whole === name ? found : found.replace(homedir(), "~"), path: resolve(folder, found) }))
       .filter((file) => lstatSync(file.path).isFile() && (!name.endsWith("/") || DOCUMENT.test(file.name)));
   } catch {
     return [];

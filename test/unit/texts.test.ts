@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { checkPlaceholders, checkText } from "../../nodes/write/constraints.ts";
 import { doubtsAbout } from "../../nodes/write/doubts.ts";
 import { wordsOf } from "../../nodes/write/formats.ts";
@@ -139,6 +139,7 @@ test.each([
   ["From *.md except notes.md. Do not read a.txt", ["my notes.md"]],
   ["根据会议纪要.docx写摘要", ["会议纪要.docx"]],
   ["From talks/ and README", ["talks/b.md", "README"]],
+  ["From ~/talks/ and ~/talks/*.py", ["~/talks/b.md", "~/talks/c.py"]],
   ["From talks/*.py", ["talks/c.py"]],
   ["On Node.js and/or notes, as at https://example.org/a.txt", []],
 ])("%j names the files", (brief, names) => {
@@ -153,6 +154,7 @@ test.each([
     "notes",
   ];
   const folder = writeFiles(scratch(), Object.fromEntries(paths.map((path) => [path, "x"])));
+  vi.stubEnv("HOME", folder);
   expect(filesNamed(brief, [folder]).map(({ name, path }) => (path ? name : `?${name}`))).toEqual(names);
 });
 
