@@ -92,7 +92,7 @@ test("an import that the manifest lacks is added to it, also with no sandbox", a
 test("a fresh clone on Yarn 1 gets its packages, and a planned one in its own lock file", SLOW, async () => {
   const { url } = await npmRegistry(RELEASES);
   const lock = `# yarn lockfile v1\n\ntercet-left@^1.0.0:\n  version "1.0.0"\n  resolved "${url}/tercet-left/-/tercet-left-1.0.0.tgz"\n`;
-  const w = await world(planning("tercet-sum"), {
+  const w = await world(planning("tercet-native"), {
     ...APP,
     ".yarnrc": `registry "${url}"\n`,
     "yarn.lock": lock,
@@ -102,7 +102,7 @@ test("a fresh clone on Yarn 1 gets its packages, and a planned one in its own lo
     status: "pass",
     files: ["add.js", "add.test.js", "package.json", "yarn.lock"],
   });
-  expect(w.read("yarn.lock")).toMatch(/yarn lockfile v1[^]*\ntercet-sum@/);
+  expect(w.read("yarn.lock")).toMatch(/yarn lockfile v1[^]*\ntercet-native@/);
   const [{ evidence }] = await w.events(result.runId, "evidence");
   expect(evidence).toMatchObject({ passed: 2, oldFailures: [] });
 });

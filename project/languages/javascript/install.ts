@@ -38,9 +38,11 @@ export class Install {
     const { default: semver } = await import("semver");
     const version = await this.job.fetch(`cd / && ${program} --version 2>/dev/null || true`);
     if (semver.satisfies(version.trim(), range)) return;
-    // pnpm's own script puts its binary in place.
+    // pnpm's own script puts its binary in place, and npm 12 runs only those that the manifest allows.
+    const [folder, manifest] = [shellWords([this.tools]), JSON.stringify({ allowScripts: { pnpm: true } })];
+    const allow = `mkdir -p ${folder} && echo '${manifest}' >${folder}/package.json`;
     const words = ["npm", "install", "--ignore-scripts=false", "--prefix", this.tools, `${release}@${range}`];
-    await this.job.fetch(`cd / && ${shellWords(words)}`);
+    await this.job.fetch(`cd / && ${allow} && ${shellWords(words)}`);
   }
 
   /** Runs one of the manager's commands with the network. */

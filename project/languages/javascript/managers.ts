@@ -64,7 +64,8 @@ const classicYarn: Manager = {
   cache: { variable: "YARN_CACHE_FOLDER", folder: () => join(usersCacheFolder(), IS_MAC ? "Yarn" : "yarn") },
   add: "add --ignore-scripts --ignore-engines --non-interactive --ignore-workspace-root-check",
   install: "install --ignore-scripts --ignore-engines --non-interactive",
-  rebuild: npm.rebuild,
+  // It has no such command, and runs every package's scripts, which npm 12 does only if told.
+  rebuild: `npm_config_dangerously_allow_all_scripts=true ${npm.rebuild}`,
 };
 
 export const modernYarn: Manager = {
