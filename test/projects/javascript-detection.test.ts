@@ -1,7 +1,7 @@
 import { execSync } from "node:child_process";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { loadedBy, syntaxOf } from "../../project/files.ts";
 import { javascript } from "../../project/languages/javascript/index.ts";
 import { viewOf } from "../../project/view.ts";
@@ -130,6 +130,7 @@ test("works after all", { expectFailure: true }, () => {});`,
 test("Corepack is told where the user's managers are, since the sandbox has a cache of its own", () => {
   const cache = writeFiles(scratch(), { "node/corepack/lastKnownGood.json": "{}" });
   vi.stubEnv("XDG_CACHE_HOME", cache).stubEnv("COREPACK_HOME", undefined);
+  onTestFinished(() => void vi.unstubAllEnvs());
   const { toolchain } = javascript;
   const home = join(cache, "node/corepack");
   expect(toolchain.folders!()).toEqual([home]);

@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { checkPlaceholders, checkText } from "../../nodes/write/constraints.ts";
 import { doubtsAbout } from "../../nodes/write/doubts.ts";
 import { wordsOf } from "../../nodes/write/formats.ts";
@@ -155,6 +155,7 @@ test.each([
   ];
   const folder = writeFiles(scratch(), Object.fromEntries(paths.map((path) => [path, "x"])));
   vi.stubEnv("HOME", folder);
+  onTestFinished(() => void vi.unstubAllEnvs());
   expect(filesNamed(brief, [folder]).map(({ name, path }) => (path ? name : `?${name}`))).toEqual(names);
 });
 
