@@ -27,7 +27,10 @@ function filesAt(name: string, folder: string): NamedFile[] {
     // Of a folder, only its own documents are meant, and not what its links lead to.
     return globSync(name.endsWith("/") ? `${whole}*` : whole, { cwd: folder })
       .sort()
-      .map((found) => ({ name: whole === name ? found : found.replace(homedir(), "~"), path: resolve(folder, found) }))
+      .map((found) => ({
+        name: whole === name ? found : found.replace(homedir(), "~"),
+        path: resolve(folder, found),
+      }))
       .filter((file) => lstatSync(file.path).isFile() && (!name.endsWith("/") || DOCUMENT.test(file.name)));
   } catch {
     return [];

@@ -109,7 +109,9 @@ test.for([
 );
 
 test("a test that passes by failing shows nothing", async () => {
-  const [node, jest] = ["node:test", "jest"].map((name) => javascript.runners.find((each) => each.name === name)!);
+  const [node, jest] = ["node:test", "jest"].map((name) =>
+    javascript.runners.find((each) => each.name === name)!,
+  );
   const dir = writeFiles(scratch(), {
     "a.test.js": `const { test } = require("node:test");
 test("fails", { expectFailure: true }, () => missing());
@@ -122,7 +124,11 @@ test("works after all", { expectFailure: true }, () => {});`,
   execSync(`TERCET_OUT=$PWD; ${line} || true`, { cwd: dir });
   expect(await statuses(node, readFileSync(join(dir, "report"), "utf8"))).toEqual(["skip", "fail"]);
 
-  const assertionResults = ["passed", "failed"].map((status) => ({ ancestorTitles: [], status, failing: true }));
+  const assertionResults = ["passed", "failed"].map((status) => ({
+    ancestorTitles: [],
+    status,
+    failing: true,
+  }));
   const report = JSON.stringify({ testResults: [{ name: dir, assertionResults }] });
   expect(await statuses(jest, report)).toEqual(["skip", "fail"]);
 });

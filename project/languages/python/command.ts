@@ -44,7 +44,10 @@ export function invocationOf(words: string[]): Invocation | undefined {
 }
 
 /** A runner's command, with `start` in place of the words that start it. Its variables and arguments stay as written. */
-export async function restart(command: string, start: (given: Invocation) => string = ({ python, target }) => shellWords([...python, ...target])): Promise<string> {
+export async function restart(
+  command: string,
+  start: (given: Invocation) => string = ({ python, target }) => shellWords([...python, ...target]),
+): Promise<string> {
   const words = (await stepsOf(command)).at(-1)?.words ?? [];
   const given = invocationOf(words.map(({ value }) => value));
   if (!given) return command;

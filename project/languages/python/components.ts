@@ -114,9 +114,7 @@ async function checksIn(dir: string, top: ProjectView, isProject: boolean): Prom
     return [];
 
   const { env } = toxOf(project);
-  const checks = own.length
-    ? own
-    : (await usualChecks(dir, project)).map((check) => withEnv(check, env));
+  const checks = own.length ? own : (await usualChecks(dir, project)).map((check) => withEnv(check, env));
   if (checks[0]?.runner === "unittest" && !own.length && importsPytest(project))
     throw new TercetError(
       "toolchain",

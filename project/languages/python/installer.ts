@@ -7,7 +7,16 @@ import type { Installer, InstallJob } from "../../installer.ts";
 import type { ProjectView } from "../../view.ts";
 import { resolve } from "./grammar.ts";
 import { byProject } from "./layout.ts";
-import { entriesIn, FROM_REGISTRY, INCLUDE, ITSELF, MANIFEST, manifestsIn, nameOf, ownName } from "./manifest.ts";
+import {
+  entriesIn,
+  FROM_REGISTRY,
+  INCLUDE,
+  ITSELF,
+  MANIFEST,
+  manifestsIn,
+  nameOf,
+  ownName,
+} from "./manifest.ts";
 import { at, settingsOf, stringsAt } from "./settings.ts";
 import { sync } from "./sync.ts";
 
@@ -47,9 +56,7 @@ async function add(job: InstallJob, spec: string, near: string): Promise<string[
   const [dir = "."] = byProject([join(near, "requirements.txt")], job.project).keys();
   const manifests = manifestsIn(job.project).get(dir) ?? [];
   const project = job.project.within(dir);
-  const declared = manifests.flatMap((path) =>
-    entriesIn(relative(dir, path), job.read(path)),
-  );
+  const declared = manifests.flatMap((path) => entriesIn(relative(dir, path), job.read(path)));
   const isNeeded = !declared.some(
     ({ group, line }) => nameOf(line) === nameOf(spec) && (!group || nameOf(spec).startsWith("pytest")),
   );
@@ -80,8 +87,9 @@ async function add(job: InstallJob, spec: string, near: string): Promise<string[
 }
 
 async function undeclared(modules: string[], path: string, project: ProjectView): Promise<string[]> {
-  const manifests = project.files.filter((each) =>
-    MANIFEST.test(each) && isInside(dirname(each).replace(/(^|\/)(requirements|tests?)$/, "") || ".", path),
+  const manifests = project.files.filter(
+    (each) =>
+      MANIFEST.test(each) && isInside(dirname(each).replace(/(^|\/)(requirements|tests?)$/, "") || ".", path),
   );
   const declared = new Set([
     ...manifests.flatMap((each) => entriesIn(each, project.text(each)).map(({ line }) => nameOf(line))),

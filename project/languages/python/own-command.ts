@@ -89,7 +89,9 @@ async function checksFrom({ commands, env }: Recipe, dir: string, project: Proje
     checks.push(...known);
     if (!known.length && found.every(({ origin }) => origin === "tests")) earlier.push(`(${line})`);
   }
-  return Array.fromAsync(checks, async (check) => withEnv({ ...check, command: await restart(check.command) }, env));
+  return Array.fromAsync(checks, async (check) =>
+    withEnv({ ...check, command: await restart(check.command) }, env),
+  );
 }
 
 export function withEnv(check: Check, env: Record<string, string>): Check {

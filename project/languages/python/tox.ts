@@ -57,7 +57,10 @@ export function toxIn(settings: Table): Tox {
   const set = Object.entries(tableAt(base, "set_env")).flatMap(([name, value]) =>
     typeof value === "string" ? substitute(`${name}=${value}`) : [],
   );
-  const commands = [...lines("commands"), ...listAt(base, "commands").filter(Array.isArray).flatMap(commandLine)];
+  const commands = [
+    ...lines("commands"),
+    ...listAt(base, "commands").filter(Array.isArray).flatMap(commandLine),
+  ];
   return {
     commands:
       (at(base, "changedir") ?? at(base, "change_dir"))
