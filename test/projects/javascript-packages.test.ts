@@ -31,8 +31,10 @@ const RELEASES = {
   },
   "tercet-download@1.0.0": { "package.json": '{"scripts":{"install":"exit 1"}}' },
 };
+/** From version 12, npm runs no others. */
+const allowScripts = { "tercet-native": true, "tercet-download": true };
 const manifest = (dependencies: object) =>
-  `${JSON.stringify({ name: "app", scripts: { test: "node --test" }, dependencies }, null, 2)}\n`;
+  `${JSON.stringify({ name: "app", scripts: { test: "node --test" }, dependencies, allowScripts }, null, 2)}\n`;
 const LEFT = { "tercet-left": "^1.0.0" };
 const APP = {
   ".gitignore": "node_modules\n.pnp.*\n.yarn\n",
@@ -65,7 +67,10 @@ test("checks run on the versions that the delivered manifest names, and the user
 
 test("a package that cannot be built is named before any code is written", async () => {
   const { url } = await npmRegistry(RELEASES);
-  const w = await world(planning("tercet-download"), { "package.json": "{}", ".npmrc": `registry=${url}\n` });
+  const w = await world(planning("tercet-download"), {
+    "package.json": JSON.stringify({ allowScripts }),
+    ".npmrc": `registry=${url}\n`,
+  });
   await w.run({ maxIterations: 1 });
   const [first] = w.model.requests.filter(({ role }) => role === "coder");
   expect(first.text).toContain("tercet-download does not build offline");
@@ -94,6 +99,7 @@ test("a fresh clone on Yarn 1 gets its packages, and a planned one in its own lo
   const lock = `# yarn lockfile v1\n\ntercet-left@^1.0.0:\n  version "1.0.0"\n  resolved "${url}/tercet-left/-/tercet-left-1.0.0.tgz"\n`;
   const w = await world(planning("tercet-native"), {
     ...APP,
+    "package.json": APP["package.json"].replace("allowScripts", "unused"),
     ".yarnrc": `registry "${url}"\n`,
     "yarn.lock": lock,
   });
