@@ -1,9 +1,8 @@
 import type { RunRequest } from "../state/options.ts";
 import { isFinal } from "../state/result.ts";
-import { loadEnvironment } from "../services/environment.ts";
+import { openHost } from "./drive.ts";
 import { createRun, type Host, openRun, withModel } from "./open-run.ts";
 import type { Run } from "./run.ts";
-import { Store } from "../services/store/store.ts";
 
 /** A run whose graph is driven by something other than `runGraph`: Studio, or a plain `graph.invoke`. */
 export interface Standalone {
@@ -17,19 +16,13 @@ export interface Standalone {
 // Parallel nodes must share one budget, and have only the run's id to find it by.
 const open = new Map<string, Promise<Standalone>>();
 
-async function withHost<T>(action: (host: Host) => Promise<T>): Promise<T> {
-  const environment = await loadEnvironment();
-  return action({ environment, store: await Store.open(environment) });
-}
-
-export function createStandalone(graph: string, request: RunRequest): Promise<string> {
-  return withHost(async (host) => {
-    try {
-      return await createRun(host, graph, await withModel(host, graph, request));
-    } finally {
-      await host.store.db.close();
-    }
-  });
+export async function createStandalone(graph: string, request: RunRequest): Promise<string> {
+  const host = await openHost();
+  try {
+    return await createRun(host, graph, await withModel(host, graph, request));
+  } finally {
+    await host.store.db.close();
+  }
 }
 
 async function reopen(host: Host, id: string): Promise<Standalone> {
@@ -50,7 +43,7 @@ async function reopen(host: Host, id: string): Promise<Standalone> {
 
 export function standalone(id: string): Promise<Standalone> {
   if (!open.has(id)) {
-    const opening = withHost((host) => reopen(host, id));
+    const opening = openHost().then((host) => reopen(host, id));
     opening.catch(() => open.delete(id));
     open.set(id, opening);
   }

@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { chmodSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { messageOf, TercetError } from "../state/errors.ts";
 
 const UTF_16: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
@@ -21,4 +22,17 @@ export function readUserText(path: string | 0): string {
     throw new TercetError("input", `${name} is not UTF-8 text`, "Save it as UTF-8 and try again.");
   }
   return text.replace(/\r\n?/g, "\n");
+}
+
+/** Writes a file in one step, so that neither a kill nor a full disk costs what it held. */
+export function replaceFile(path: string, text: string, mode?: number): void {
+  const draft = `${path}.${randomUUID()}`;
+  try {
+    writeFileSync(draft, text, { flag: "wx", mode });
+    // The umask may have taken some of it away.
+    if (mode) chmodSync(draft, mode);
+    renameSync(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
 }

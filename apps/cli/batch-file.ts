@@ -5,6 +5,7 @@ import { realPath } from "../../services/workspace/places.ts";
 import { TercetError } from "../../state/errors.ts";
 
 const MAX_JOBS = 200_000;
+const FORMAT = 'Write one object a line: {"id", "requirement", "dir"}.';
 
 const Line = z.strictObject({
   id: z.union([z.string().min(1), z.number()]).optional(),
@@ -48,18 +49,9 @@ export function readBatchFile(path: string): BatchLine[] {
         error instanceof z.ZodError
           ? error.issues.map(({ path: field, message }) => `${field.join(".")} ${message}`.trim()).join("; ")
           : (error as Error).message;
-      return {
-        id,
-        line,
-        problem: `Line ${line} is not a job: ${cause}. Write one object a line: {"id", "requirement", "dir"}.`,
-      };
+      return { id, line, problem: `Line ${line} is not a job: ${cause}. ${FORMAT}` };
     }
   });
-  if (!lines.length)
-    throw new TercetError(
-      "input",
-      `${path} holds no jobs`,
-      'Write one object a line: {"id", "requirement", "dir"}.',
-    );
+  if (!lines.length) throw new TercetError("input", `${path} holds no jobs`, FORMAT);
   return lines;
 }

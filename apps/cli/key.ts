@@ -1,23 +1,19 @@
-import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Host } from "../../runtime/open-run.ts";
 import { loadEnvironment } from "../../services/environment.ts";
 import { missingKey } from "../../services/model/settings.ts";
-import { readUserText } from "../../services/text-file.ts";
+import { readUserText, replaceFile } from "../../services/text-file.ts";
 import { realPath } from "../../services/workspace/places.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { askUser, canAsk } from "./ask.ts";
 import { print } from "./output.ts";
 
-/** The file is replaced in one step, so that a full disk cannot cost the settings that it holds. */
 function saveKey(file: string, name: string, key: string): void {
   const others = existsSync(file) ? `${readUserText(file).trimEnd()}\n` : "";
-  const draft = `${realPath(file)}.${process.pid}`;
   try {
-    writeFileSync(draft, `${others}${name}=${key}\n`, { mode: 0o600, flag: "wx" });
-    renameSync(draft, realPath(file));
+    replaceFile(realPath(file), `${others}${name}=${key}\n`, 0o600);
   } catch (error) {
-    rmSync(draft, { force: true });
     const cause = `The key cannot be saved in ${file} (${messageOf(error)})`;
     throw new TercetError("store", cause, `Set ${name} in the environment instead.`);
   }

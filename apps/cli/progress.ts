@@ -157,9 +157,11 @@ export function showProgress(): Progress {
       const now = Date.now();
       const state =
         retryAt > now ? `tries again in ${wholeSeconds(retryAt - now)}` : formatSeconds(now - since) + tokens;
-      return `${name.replace(/[^ -~]/g, "?")} ${state}`;
+      return `${name} ${state}`;
     });
-    const line = `${SPINNER[Math.floor(Date.now() / 100) % SPINNER.length]} ${[...nodes, ...running().map((text) => text.replace(/[^ -~]/g, "?"))].join(" | ")}`;
+    // In ASCII a line's length is its width, and nothing in it can move the cursor.
+    const text = [...nodes, ...running()].join(" | ").replace(/[^ -~]/g, "?");
+    const line = `${SPINNER[Math.floor(Date.now() / 100) % SPINNER.length]} ${text}`;
     if (nodes.length) stderr.write(`\r\x1b[K${line.slice(0, (stderr.columns || 80) - 1)}`);
   };
   const remind = (): void => {

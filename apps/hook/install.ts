@@ -1,19 +1,9 @@
-import {
-  chmodSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { shellWords } from "../../services/process.ts";
-import { readUserText } from "../../services/text-file.ts";
+import { readUserText, replaceFile } from "../../services/text-file.ts";
 import { realPath } from "../../services/workspace/places.ts";
 import { messageOf, TercetError } from "../../state/errors.ts";
 import { parseFlags, RunOptions } from "../../state/options.ts";
@@ -98,20 +88,15 @@ function withHook(settings: Settings, command?: string): Settings {
   return { ...settings, hooks: Object.values(hooks).some(Boolean) ? hooks : undefined };
 }
 
-/** In one step, through a link, and with the file's own indentation, line ends and mode. */
+/** Through a link, and with the file's own indentation, line ends and mode. */
 function save(file: string, settings: Settings, old: string): void {
   mkdirSync(dirname(file), { recursive: true });
   const exists = Boolean(lstatSync(file, { throwIfNoEntry: false }));
   const target = exists ? realpathSync(file) : file;
   const text = `${JSON.stringify(settings, null, /^[ \t]+/m.exec(old)?.[0] ?? 2)}\n`;
   const hasCrlf = exists && readFileSync(target).includes("\r");
-  const draft = `${target}.${process.pid}`;
-  writeFileSync(draft, hasCrlf ? text.replaceAll("\n", "\r\n") : text, {
-    flag: "wx",
-    mode: exists ? 0o600 : 0o666,
-  });
-  if (exists) chmodSync(draft, statSync(target).mode);
-  renameSync(draft, target);
+  const mode = exists ? statSync(target).mode : undefined;
+  replaceFile(target, hasCrlf ? text.replaceAll("\n", "\r\n") : text, mode);
 }
 
 function editor(isInstall: boolean): (invocation: Invocation) => Promise<void> {

@@ -1,15 +1,7 @@
 import { createHash } from "node:crypto";
-import {
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { replaceFile } from "../../services/text-file.ts";
 import { listProject } from "../../services/workspace/listing.ts";
 import { projectKey, Snapshots } from "../../services/workspace/snapshots.ts";
 
@@ -73,8 +65,7 @@ export function saveTurn(file: string, turn: Turn): void {
       if (Date.now() - (lstatSync(other, { throwIfNoEntry: false })?.mtimeMs ?? 0) > KEPT_MS)
         rmSync(other, { force: true });
   }
-  writeFileSync(`${file}.${process.pid}`, JSON.stringify(turn), { mode: 0o600 });
-  renameSync(`${file}.${process.pid}`, file);
+  replaceFile(file, JSON.stringify(turn), 0o600);
 }
 
 /** True for one caller only. A hook that is installed both for a project and for all is called twice at once. */
