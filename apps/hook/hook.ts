@@ -14,7 +14,7 @@ type Answer = { decision: "block"; reason: string } | { systemMessage: string } 
 
 type LoadJudge = () => Promise<typeof judge>;
 
-function readEvent(): Record<"name" | "session" | "cwd" | "prompt" | "reply", string> {
+function readEvent(): Record<"name" | "session" | "cwd" | "prompt" | "reply" | "subagent", string> {
   const given = JSON.parse(readFileSync(0, "utf8")) ?? {};
   const text = (name: string): string => (typeof given[name] === "string" ? given[name] : "");
   if (!text("session_id") || !text("cwd"))
@@ -25,6 +25,7 @@ function readEvent(): Record<"name" | "session" | "cwd" | "prompt" | "reply", st
     cwd: text("cwd"),
     prompt: text("prompt").trim(),
     reply: text("last_assistant_message").trim(),
+    subagent: text("agent_id"),
   };
 }
 
@@ -35,7 +36,9 @@ function saidIn({ prompts, earlier, reply }: Turn): string[] {
 }
 
 async function answer(loadJudge: LoadJudge): Promise<Answer> {
-  const { name, session, cwd, prompt, reply } = readEvent();
+  const { name, session, cwd, prompt, reply, subagent } = readEvent();
+  // Codex reports what its agent tells a subagent as a prompt too.
+  if (subagent) return undefined;
   // Claude Code's `cwd` follows its shell, and its project stays the same when it moves into a worktree.
   const folder = /^.*\/\.claude\/worktrees\/[^/]+/.exec(cwd)?.[0] ?? (process.env.CLAUDE_PROJECT_DIR || cwd);
   const environment = await loadEnvironment(process.env, folder);

@@ -142,9 +142,11 @@ test("the turn's change is tested against what the user asked for, and its repai
   await agent.stop("With add(a, b) in add.js.");
   writeFiles(w.dir, { "users-own.js": "exports.untested = () => 1;\n" });
   await agent.prompt("yes, do that");
+  await agent.prompt("make add subtract", { agent_id: "child" });
   writeFiles(w.dir, { "add.js": BAD });
   expect((await agent.stop()).reason).toMatch(/c1 sums fails[^]*tercet apply/);
   expect(w.model.of("planner")[0].text).toMatch(/yes, do that[^]*add two numbers[^]*add\(a, b\) in add.js/);
+  expect(w.model.of("planner")[0].text).not.toContain("make add subtract");
   writeFiles(w.dir, { "add.js": GOOD });
   expect(await agent.stop()).toEqual({ systemMessage: expect.stringMatching(/^Tercet: PASS/) });
 
