@@ -34,6 +34,7 @@ runs:
     - uses: actions/setup-node@v6
       with: { node-version: 26, check-latest: true, package-manager-cache: false }
     - name: Install the sandbox
+      if: runner.os == 'Linux'
       shell: bash
       run: |
         if ! command -v bwrap >/dev/null; then
@@ -48,7 +49,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        npm ci --ignore-scripts --no-audit --no-fund
+        npm ci --include=dev --ignore-scripts --no-audit --no-fund
         node build.mjs --no-types
     - id: check
       name: Check the change

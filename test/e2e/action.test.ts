@@ -12,7 +12,12 @@ test("the action's step judges a fork's pull request with no secret, and obeys n
   commitAll(w.dir);
   git(w.dir, "update-ref", "refs/remotes/origin/trunk", "HEAD");
   const step = ACTION.runs.steps.at(-1);
-  for (const { run = "" } of ACTION.runs.steps) expect(run).not.toContain("${{");
+  for (const { run = "", if: condition } of ACTION.runs.steps) {
+    expect(run).not.toContain("${{");
+    if (run.includes("apt-get")) expect(condition).toBe("runner.os == 'Linux'");
+    // A workflow's NODE_ENV=production would leave out the bundler.
+    if (run.includes("npm ci")) expect(run).toContain("--include=dev");
+  }
 
   const push = async (code: string, inputs = {}, variables = {}) => {
     writeFiles(w.dir, { "a,b/add.js": code });
