@@ -127,11 +127,11 @@ export async function* streamGraph(
   const { PassThrough } = await import("node:stream");
   const events = new PassThrough({ objectMode: true });
   const stop = new AbortController();
-  options.signal?.addEventListener("abort", () => stop.abort(), { once: true });
+  const signal = AbortSignal.any([stop.signal, options.signal ?? []].flat());
   const onEvent = (event: RunEvent): void => {
     if (event.type !== "end" && events.writable) events.write(event);
   };
-  const running = runGraph(graph, request, { ...options, onEvent, signal: stop.signal }).then((result) => {
+  const running = runGraph(graph, request, { ...options, onEvent, signal }).then((result) => {
     if (events.writable) events.end({ type: "end", result, at: Date.now() } satisfies RunEvent);
   });
   try {

@@ -105,6 +105,9 @@ test("a script stands in for the model, and a run can be streamed", async () => 
   for await (const event of streamGraph(code, { requirement: "add", dir: w.dir }, { host: w.host, script }))
     types.push(event.type);
   expect(types.join()).toMatch(/^start,.*plan.*evidence.*review.*end$/);
+  const stopped = { host: w.host, script, signal: AbortSignal.abort() };
+  const events = await Array.fromAsync(streamGraph(code, { requirement: "add", dir: scratch() }, stopped));
+  expect(events.at(-1)).toMatchObject({ result: { status: "interrupted" } });
   expect(w.model.requests).toEqual([]);
 });
 
