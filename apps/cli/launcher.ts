@@ -38,7 +38,7 @@ function saveCaches(): void {
       const draft = `${folder.path}/draft`;
       // V8 does not notice a damaged cache, so not even a power cut may leave half of one.
       const data = Buffer.concat([Buffer.from(BUILD), script.createCachedData()]);
-      fs.writeFileSync(draft, data, { mode: 0o600, flush: true });
+      fs.writeFileSync(draft, data, { flag: "wx", mode: 0o600, flush: true });
       fs.renameSync(draft, file);
     } catch {
       // The next start is only slower.

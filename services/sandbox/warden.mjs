@@ -8,8 +8,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 const { mark, held, scratch, isMac } = await json(process.stdin);
 const GRACE_MS = 1000;
 
-const linesOf = (program, ...args) =>
-  spawnSync(program, args, { encoding: "utf8", maxBuffer: Infinity }).stdout?.split("\n") ?? [];
+// Tercet waits for the warden, and lsof can wait for ever on a network drive.
+const LISTING = { encoding: "utf8", maxBuffer: Infinity, timeout: 30_000, killSignal: "SIGKILL" };
+const linesOf = (program, ...args) => spawnSync(program, args, LISTING).stdout?.split("\n") ?? [];
 
 function inProc(read) {
   return readdirSync("/proc").flatMap((name) => {
@@ -76,8 +77,8 @@ for (const until = Date.now() + GRACE_MS; servers.length && Date.now() < until; 
   servers = servers.filter((pid) => send(0, pid));
 
 const ended = new Set();
-// One may start another meanwhile.
-for (let fresh; (fresh = findProcesses(servers).difference(ended)).size;)
+// One may start another meanwhile, which is then known only by the group of one that has been ended.
+for (let fresh; (fresh = findProcesses([...servers, ...ended]).difference(ended)).size;)
   for (const pid of fresh) {
     ended.add(pid);
     send("SIGKILL", pid);

@@ -1,7 +1,8 @@
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { watchProcesses } from "../../services/sandbox/shared-host.ts";
 import { asOnMac, BUGGY, FIXING, freePort, has, launch, scratch, TERCET, world } from "../support/world.ts";
 
 const withServices = (...services: [string, number][]) => ({
@@ -29,6 +30,18 @@ test.runIf(has("command -v redis-server && command -v lsof")).for([
       .toEqual([false, true]);
   },
 );
+
+test("the warden ends a child that is started while it looks, and whose environment tells nothing", async () => {
+  const watch = watchProcesses(scratch());
+  const sleeper = `sleep 9.${process.pid}`;
+  const loop = `for n in $(seq 500); do env -i ${sleeper} & sleep 0.002; done`;
+  const [program, ...args] = watch.around(["sh", "-c", loop]);
+  spawn(program, args, { detached: true, stdio: "ignore" });
+  const isLeft = () => spawnSync("pgrep", ["-f", `^${sleeper}$`]).status === 0;
+  await expect.poll(isLeft).toBe(true);
+  await watch[Symbol.asyncDispose]();
+  await expect.poll(isLeft).toBe(false);
+});
 
 test.runIf(has("unshare -Urm mount -t tmpfs none /mnt"))(
   "a server that finds the disk full stops the run, and is no fault of the code or of tercet.toml",
