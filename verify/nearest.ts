@@ -3,7 +3,7 @@ import { loadedBy } from "../project/files.ts";
 import { runnerNamed } from "../project/languages/index.ts";
 import { changedUnits } from "../project/units.ts";
 import type { ProjectView } from "../project/view.ts";
-import { isRed, type Results, type TestResult } from "../state/tests.ts";
+import { isRed, isTest, type Results, type TestResult } from "../state/tests.ts";
 import { jobFor, type Ran } from "./baseline.ts";
 import type { CheckRuns } from "./check-runs.ts";
 import { idOfCheck, type Job } from "./checker.ts";
@@ -122,5 +122,9 @@ export async function forecast(
     for (const result of job.results)
       if (!job.files || result.status === "pass" || red.includes(result)) now.set(result.id, result);
   }
-  return now;
+  // A goal that did not report may be a file that now loads, and then only its tests do.
+  const reported = new Set(runs.performed.flatMap(({ results }) => results.map(({ id }) => id)));
+  const silent = goals.filter((id) => !reported.has(id));
+  for (const id of silent) now.delete(id);
+  return silent.some(isTest) ? undefined : now;
 }

@@ -73,10 +73,16 @@ async function findNotRun(
     [...now.values()].filter(({ status }) => status !== "skip").map(({ id }) => refOf(id).holder),
   );
   const suspects = runs.wholeRuns
-    .filter(({ check }) => check.origin === "tests")
+    .filter(({ check, timedOut }) => check.origin === "tests" && !timedOut)
     .flatMap(({ check, results }) => results.map((result) => ({ check, result })))
     .filter(({ result: { id, file } }) => oldFailures.includes(id) || (file && !ran.has(refOf(id).holder)));
   const found = { ids: [] as string[], waivers: [] as Waiver[] };
+  // Cut short before the change too, it would count as an old failure, and the tests beyond the cut as nothing.
+  for (const { check } of runs.wholeRuns.filter(({ timedOut }) => timedOut)) {
+    const name = idOfCheck(check);
+    found.ids.push(name);
+    found.waivers.push({ name, why: "did not finish. Raise --check-timeout", kind: "not-run" });
+  }
   if (!suspects.length) return found;
 
   using view = await project.view(runs.trees.tree);

@@ -14,7 +14,10 @@ const { Script } = process.getBuiltinModule("node:vm");
 
 const [command = "", subcommand, ...flags] = process.argv.slice(2);
 const requireOutside = createRequire(import.meta.url);
-const { directory } = enableCompileCache();
+// An agent's sandbox may write to the temporary folder, and its hook runs outside that sandbox.
+const { directory } = enableCompileCache(
+  command === "hook" ? `${process.getBuiltinModule("node:os").homedir()}/.cache/tercet/code` : undefined,
+);
 const cachePrefix = `${import.meta.dirname}-${command}`.replace(/\W/g, "-").slice(-150);
 const chunks = new Map<string, { exports: unknown }>();
 const uncached = new Map<string, InstanceType<typeof Script>>();

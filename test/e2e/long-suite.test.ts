@@ -194,3 +194,19 @@ test("a test that waits for ever on code that does nothing is not waited for", S
   const [limit] = stored.flatMap((text) => /Stopped after (\d+) s/.exec(text)?.[1] ?? []);
   expect([status, Number(limit) < 60]).toEqual(["pass", true]);
 });
+
+test("a goal whose file did not load is met, beside a long suite", SLOW, async () => {
+  const { "calc.js": _, ...files } = project(6);
+  const w = await world({ ...REPLIES, planner: () => plan({ goal_tests: ["calc.test.js"] }) }, files);
+  const { status, message } = await w.run({ maxIterations: 1 });
+  expect(status, message).toBe("pass");
+});
+
+test("a suite that is cut short on both trees is no old failure", SLOW, async () => {
+  const w = await world(REPLIES, project(20));
+  const { status, message } = await w.run({ maxIterations: 1, checkTimeout: 3 });
+  expect([status, message]).toEqual([
+    "unverified",
+    expect.stringContaining("did not finish. Raise --check-timeout"),
+  ]);
+});
